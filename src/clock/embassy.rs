@@ -1,0 +1,58 @@
+//! Embassy's timer, for firmware.
+
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::time::Duration;
+
+use embassy_time::{Instant, TICK_HZ, Timer};
+
+use super::Clock;
+use crate::nanos::nanos;
+use crate::spread::scramble;
+
+const NANOS_PER_SECOND: u64 = 1_000_000_000;
+
+/// A [`Clock`] on `embassy-time`. It needs no allocator and no compare-and-swap.
+#[derive(Clone, Copy, Debug)]
+pub struct EmbassyClock {
+    first_seed: u64,
+}
+
+impl EmbassyClock {
+    /// `unique` must differ between devices: a serial number or a hardware random number. Devices
+    /// that boot together have nothing else to keep their retries apart.
+    #[must_use]
+    pub const fn new(unique: u64) -> Self {
+        // Or the next run of one device would repeat the delays of its neighbour by serial number.
+        Self { first_seed: scramble(unique) }
+    }
+}
+
+// Embassy's own conversions overflow on long durations. Whole seconds are split off to avoid that.
+impl Clock for EmbassyClock {
+    type Delay = Timer;
+
+    fn now_nanos(&self) -> u64 {
+        let ticks = Instant::now().as_ticks();
+        (ticks / TICK_HZ)
+            .saturating_mul(NANOS_PER_SECOND)
+            .saturating_add(ticks % TICK_HZ * NANOS_PER_SECOND / TICK_HZ)
+    }
+
+    fn delay(&self, duration: Duration) -> Timer {
+        let duration = nanos(duration);
+        let ticks = (duration / NANOS_PER_SECOND)
+            .saturating_mul(TICK_HZ)
+            .saturating_add((duration % NANOS_PER_SECOND * TICK_HZ).div_ceil(NANOS_PER_SECOND));
+        // Part of the current tick has passed already, so the count starts at the next.
+        let start = Instant::now().as_ticks().saturating_add(u64::from(ticks != 0));
+        Timer::at(Instant::from_ticks(start.saturating_add(ticks)))
+    }
+
+    fn entropy(&self) -> u64 {
+        // Not `fetch_add`, which thumbv6m lacks. An interrupt in between only repeats a seed.
+        static DRAWN: AtomicU32 = AtomicU32::new(0);
+        let drawn = DRAWN.load(Relaxed);
+        DRAWN.store(drawn.wrapping_add(1), Relaxed);
+        self.first_seed.wrapping_add(u64::from(drawn))
+    }
+}

@@ -1,0 +1,11 @@
+//! The entropy of the real clocks: a random start per process, counting up.
+
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::OnceLock;
+
+#[inline]
+pub(super) fn next(random_start: fn() -> u64) -> u64 {
+    static START: OnceLock<u64> = OnceLock::new();
+    static DRAWN: AtomicUsize = AtomicUsize::new(0);
+    START.get_or_init(random_start).wrapping_add(DRAWN.fetch_add(1, Relaxed) as u64)
+}

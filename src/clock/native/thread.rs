@@ -1,0 +1,54 @@
+//! The operating system's clock, for blocking code.
+
+use core::hash::BuildHasher;
+use core::time::Duration;
+use std::hash::RandomState;
+use std::sync::OnceLock;
+use std::thread;
+use std::time::Instant;
+
+use crate::clock::{BlockingClock, TimeSource, entropy};
+use crate::nanos::nanos;
+
+/// A [`BlockingClock`] that puts the thread to sleep.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StdClock;
+
+impl TimeSource for StdClock {
+    fn now_nanos(&self) -> u64 {
+        instant_nanos(Instant::now())
+    }
+
+    #[inline]
+    fn entropy(&self) -> u64 {
+        // The standard library keys its hasher from the operating system's random numbers.
+        entropy::next(|| RandomState::new().hash_one(()))
+    }
+}
+
+impl BlockingClock for StdClock {
+    fn sleep(&self, duration: Duration) {
+        thread::sleep(duration);
+    }
+
+    fn sleep_unless(&self, duration: Duration, interrupted: &dyn Fn() -> bool) {
+        let start = Instant::now();
+        let mut left = duration;
+        while !left.is_zero() && !interrupted() {
+            thread::park_timeout(left);
+            left = duration.saturating_sub(start.elapsed());
+        }
+    }
+}
+
+pub(super) fn instant_nanos(instant: Instant) -> u64 {
+    /// What the origin reads as. Not 0, because a paused tokio runtime can be behind the origin.
+    const AT_ORIGIN: u64 = 1 << 60;
+    static ORIGIN: OnceLock<Instant> = OnceLock::new();
+
+    let origin = *ORIGIN.get_or_init(Instant::now);
+    match instant.checked_duration_since(origin) {
+        Some(after) => AT_ORIGIN.saturating_add(nanos(after)),
+        None => AT_ORIGIN.saturating_sub(nanos(origin - instant)),
+    }
+}

@@ -1,0 +1,149 @@
+//! A [`Backoff`] in nanoseconds, and the arithmetic of each shape.
+
+use core::time::Duration;
+
+use crate::Backoff;
+use crate::nanos::{min, nanos};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Curve {
+    Constant(u64),
+    Linear {
+        initial: u64,
+        step: u64,
+        max: u64,
+    },
+    /// The usual exponential, exact in integers. `initial` is not zero.
+    Doubling {
+        initial: u64,
+        max: u64,
+    },
+    Exponential {
+        initial: u64,
+        factor: f64,
+        max: u64,
+    },
+    Fibonacci {
+        initial: u64,
+        max: u64,
+    },
+    Table(&'static [Duration]),
+}
+
+impl Curve {
+    #[inline]
+    pub(crate) const fn new(backoff: &Backoff) -> Self {
+        match *backoff {
+            Backoff::Constant(delay) => Self::Constant(nanos(delay)),
+            Backoff::Linear { initial, step, max } => {
+                Self::Linear { initial: nanos(initial), step: nanos(step), max: nanos(max) }
+            }
+            Backoff::Exponential { initial, factor, max } => {
+                let (initial, max) = (nanos(initial), nanos(max));
+                if factor == 2.0 && initial != 0 {
+                    Self::Doubling { initial, max }
+                } else {
+                    Self::Exponential { initial, factor, max }
+                }
+            }
+            Backoff::Fibonacci { initial, max } => {
+                Self::Fibonacci { initial: nanos(initial), max: nanos(max) }
+            }
+            Backoff::Table(delays) => Self::Table(delays),
+        }
+    }
+
+    pub(crate) const fn to_backoff(self) -> Backoff {
+        use Duration as D;
+        match self {
+            Self::Constant(delay) => Backoff::Constant(D::from_nanos(delay)),
+            Self::Linear { initial, step, max } => {
+                Backoff::linear(D::from_nanos(initial), D::from_nanos(step), D::from_nanos(max))
+            }
+            Self::Doubling { initial, max } => {
+                Backoff::doubling(D::from_nanos(initial), D::from_nanos(max))
+            }
+            Self::Exponential { initial, factor, max } => {
+                Backoff::exponential(D::from_nanos(initial), factor, D::from_nanos(max))
+            }
+            Self::Fibonacci { initial, max } => {
+                Backoff::fibonacci(D::from_nanos(initial), D::from_nanos(max))
+            }
+            Self::Table(delays) => Backoff::Table(delays),
+        }
+    }
+
+    /// `initial` and `max`, for the shapes that grow.
+    #[inline]
+    pub(crate) const fn bounds(&self) -> Option<(u64, u64)> {
+        match *self {
+            Self::Linear { initial, max, .. }
+            | Self::Doubling { initial, max }
+            | Self::Exponential { initial, max, .. }
+            | Self::Fibonacci { initial, max } => Some((initial, max)),
+            Self::Constant(_) | Self::Table(_) => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn base(&self, attempt: u32) -> u64 {
+        match *self {
+            Self::Constant(delay) => delay,
+            Self::Linear { initial, step, max } => {
+                min(initial.saturating_add(step.saturating_mul(attempt as u64)), max)
+            }
+            Self::Doubling { initial, max } => {
+                if attempt < u64::BITS && initial <= max >> attempt {
+                    initial << attempt
+                } else {
+                    max
+                }
+            }
+            Self::Exponential { initial, factor, max } => {
+                // The cast saturates, and turns the NaN of 0 × ∞ into 0.
+                let gain = (initial as f64 * growth(factor, attempt) + 0.5) as u64;
+                min(initial.saturating_add(gain), max)
+            }
+            Self::Fibonacci { initial, max } => {
+                min(initial.saturating_mul(fibonacci(attempt)), max)
+            }
+            Self::Table([]) => 0,
+            Self::Table(delays) => {
+                nanos(delays[min(attempt as u64, delays.len() as u64 - 1) as usize])
+            }
+        }
+    }
+}
+
+/// `factor^exponent − 1`, by squaring, since `powi` differs between platforms. Leaving the 1 out
+/// keeps the digits of a factor near 1, whose powers could otherwise round out of order.
+#[inline]
+const fn growth(factor: f64, mut exponent: u32) -> f64 {
+    let mut square = if factor > 1.0 { factor - 1.0 } else { 0.0 };
+    let mut total = 0.0;
+    loop {
+        if exponent & 1 == 1 {
+            total += square * (total + 1.0);
+        }
+        exponent >>= 1;
+        if exponent == 0 {
+            return total;
+        }
+        square *= square + 2.0;
+    }
+}
+
+#[inline]
+const fn fibonacci(index: u32) -> u64 {
+    /// Every term that fits in 64 bits, then one that has saturated.
+    const TERMS: &[u64; 94] = &{
+        let mut terms = [1_u64; 94];
+        let mut next = 2;
+        while next < terms.len() {
+            terms[next] = terms[next - 1].saturating_add(terms[next - 2]);
+            next += 1;
+        }
+        terms
+    };
+    TERMS[min(index as u64, TERMS.len() as u64 - 1) as usize]
+}

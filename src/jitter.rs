@@ -1,0 +1,88 @@
+//! Jitter: the window that a delay is drawn from.
+
+use crate::curve::Curve;
+use crate::nanos::{max, min};
+use crate::spread::Fraction;
+
+/// How a delay is randomised, so that clients that fail together do not retry together.
+///
+/// Each kind is uniform in a window around the [base delay](crate::Backoff::base_delay). The
+/// window is cut at the backoff's `max` before the draw, so no delay exceeds `max` and none pile
+/// up on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Jitter {
+    /// Exactly the base delay.
+    None,
+    /// From zero to the base delay. Spreads a crowd best; choose it unless you need a floor.
+    Full,
+    /// From half the base delay to all of it.
+    Equal,
+    /// From the first delay to three times the previous one. The backoff gives only the first
+    /// delay and the cap. On `Constant` and `Table`, which have no cap, it acts as `Equal`.
+    Decorrelated,
+    /// The base delay, give or take this share of it: `0.2` is ±20%. A share outside 0 to 1 acts
+    /// as the nearer end, and NaN as 0.
+    Proportional(f64),
+}
+
+/// The shortest and longest wait, both included, in nanoseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    pub(crate) low: u64,
+    pub(crate) high: u64,
+}
+
+impl Jitter {
+    #[inline]
+    pub(crate) const fn window(self, curve: &Curve, attempt: u32, prev: u64) -> Window {
+        let base = curve.base(attempt);
+        match self {
+            Self::None => Window { low: base, high: base },
+            Self::Full => Window { low: 0, high: base },
+            Self::Equal => Window::upper_half(base),
+            Self::Decorrelated => {
+                let Some((initial, cap)) = curve.bounds() else {
+                    return Window::upper_half(base);
+                };
+                let first = min(initial, cap);
+                let anchor = match max(prev, first) {
+                    0 => base,
+                    anchor => anchor,
+                };
+                Window { low: first, high: min(anchor.saturating_mul(3), cap) }
+            }
+            Self::Proportional(share) => {
+                // The cast turns NaN and negative shares into 0.
+                let reach = min((base as f64 * share) as u64, base);
+                let cap = match curve.bounds() {
+                    Some((_, cap)) => cap,
+                    None => u64::MAX,
+                };
+                Window { low: base - reach, high: min(base.saturating_add(reach), cap) }
+            }
+        }
+    }
+
+    /// Lifts `window` to a server's hint. Clients given one hint would all return at that instant,
+    /// so with jitter the window stays an eighth of the hint wide, and it passes the old top only
+    /// where the hint leaves no room below.
+    #[inline]
+    pub(crate) const fn lift(self, window: Window, hint: u64) -> Window {
+        let width = if matches!(self, Self::None) { 0 } else { hint / 8 };
+        let high = max(window.high, hint.saturating_add(width));
+        Window { low: max(hint, min(window.low, high - width)), high }
+    }
+}
+
+impl Window {
+    #[inline]
+    const fn upper_half(base: u64) -> Self {
+        Self { low: base / 2, high: base }
+    }
+
+    #[inline]
+    pub(crate) const fn at(self, Fraction(fraction): Fraction) -> u64 {
+        let values = (self.high - self.low) as u128 + 1;
+        self.low + ((values * fraction as u128) >> 64) as u64
+    }
+}
