@@ -59,9 +59,13 @@ mod controller;
 mod curve;
 mod delays;
 mod error;
+#[cfg(feature = "http")]
+pub mod http;
 mod jitter;
 mod nanos;
 mod policy;
+#[cfg(feature = "reqwest")]
+pub mod reqwest;
 mod retry;
 mod spread;
 mod verdict;
