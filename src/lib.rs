@@ -68,6 +68,8 @@ mod policy;
 pub mod reqwest;
 mod retry;
 mod spread;
+#[cfg(feature = "tower")]
+pub mod tower;
 mod verdict;
 
 #[cfg(target_has_atomic = "32")]
