@@ -1,0 +1,149 @@
+//! From keys to a policy.
+
+use alloc::collections::BTreeMap;
+use alloc::string::String;
+use core::fmt;
+
+use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+
+use super::value::{self, Parsed, TextOf};
+use super::{
+    BACKOFF, DELAY, FACTOR, INITIAL, JITTER, KEYS, MAX, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT,
+    RESET_AFTER, STEP,
+};
+use crate::policy::{DEFAULT_INITIAL, DEFAULT_MAX};
+use crate::{Backoff, Policy, PolicyError};
+
+/// Reads a flat map. Missing keys take the values of [`Policy::default`]. An unknown or unused
+/// key, a duration with no unit, and anything that [`Policy::validate`] refuses are errors.
+///
+/// ```
+/// let policy: holdoff::Policy = toml::from_str(r#"
+///     backoff = "exponential"  # or constant (delay), linear (initial, step, max), fibonacci
+///     initial = "100ms"
+///     factor = 2
+///     max = "10s"
+///     jitter = "full"          # or none, equal, decorrelated, or a proportion such as 0.2
+///     max_attempts = 5         # or "unlimited"
+///     max_elapsed = "1m 30s"
+///     max_hint = "60s"
+///     reset_after = "10m"
+/// "#)?;
+/// # Ok::<(), toml::de::Error>(())
+/// ```
+impl<'de> Deserialize<'de> for Policy {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        input.deserialize_map(Settings::default())
+    }
+}
+
+/// The keys that are not used up yet.
+#[derive(Default)]
+struct Settings(BTreeMap<&'static str, Option<String>>);
+
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    // Debug quotes and escapes the text, so that it cannot forge a line in a log.
+    #[error("`{key}` is {text:?}, which {cause}")]
+    Value { key: &'static str, text: String, cause: &'static str },
+    #[error("`{0}` is null; give it a value or leave it out")]
+    Null(&'static str),
+    #[error("`{key}` is not used by the {backoff} backoff")]
+    Unused { key: &'static str, backoff: &'static str },
+    #[error(transparent)]
+    Invalid(#[from] PolicyError),
+}
+
+impl<'de> Visitor<'de> for Settings {
+    type Value = Policy;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a retry policy, as a map of keys to values")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Policy, A::Error> {
+        while let Some(name) = map.next_key::<String>()? {
+            let Some(&key) = KEYS.iter().find(|&&key| key == name) else {
+                return Err(de::Error::unknown_field(
+                    &name.escape_debug().collect::<String>(),
+                    KEYS,
+                ));
+            };
+            if self.0.insert(key, map.next_value_seed(TextOf(key))?).is_some() {
+                return Err(de::Error::duplicate_field(key));
+            }
+        }
+        self.into_policy().map_err(de::Error::custom)
+    }
+}
+
+impl Settings {
+    fn into_policy(mut self) -> Result<Policy, Refusal> {
+        let (name, backoff) = self.take_backoff()?;
+        let jitter = self.take(JITTER, value::jitter)?.unwrap_or(Policy::DEFAULT.jitter);
+        let mut policy = Policy::new(backoff, jitter);
+
+        if let Some(limit) = self.take(MAX_ATTEMPTS, value::attempts)? {
+            policy = limit.map_or(policy.unlimited_attempts(), |count| policy.max_attempts(count));
+        }
+        let optional_limits = [
+            (MAX_ELAPSED, Policy::max_elapsed as fn(_, _) -> _),
+            (MAX_HINT, Policy::max_hint),
+            (RESET_AFTER, Policy::reset_after),
+        ];
+        for (key, set) in optional_limits {
+            match self.take(key, value::duration) {
+                // Only here does null have one meaning: not set.
+                Ok(None) | Err(Refusal::Null(_)) => {}
+                Ok(Some(limit)) => policy = set(policy, limit),
+                Err(refusal) => return Err(refusal),
+            }
+        }
+
+        if let Some((key, _)) = self.0.pop_first() {
+            return Err(Refusal::Unused { key, backoff: name });
+        }
+        policy.validate()?;
+        Ok(policy)
+    }
+
+    fn take_backoff(&mut self) -> Result<(&'static str, Backoff), Refusal> {
+        let shape = |text: &str| {
+            ["constant", "linear", "exponential", "fibonacci"]
+                .into_iter()
+                .find(|&name| name == text)
+                .ok_or("is not \"constant\", \"linear\", \"exponential\" or \"fibonacci\"")
+        };
+        let name = self.take(BACKOFF, shape)?.unwrap_or("exponential");
+        if name == "constant" {
+            let delay = self.take(DELAY, value::duration)?.unwrap_or(DEFAULT_INITIAL);
+            return Ok((name, Backoff::Constant(delay)));
+        }
+        let initial = self.take(INITIAL, value::duration)?.unwrap_or(DEFAULT_INITIAL);
+        let max = self.take(MAX, value::duration)?.unwrap_or(DEFAULT_MAX);
+        let backoff = match name {
+            "linear" => {
+                Backoff::linear(initial, self.take(STEP, value::duration)?.unwrap_or(initial), max)
+            }
+            "fibonacci" => Backoff::fibonacci(initial, max),
+            _ => {
+                Backoff::exponential(initial, self.take(FACTOR, value::number)?.unwrap_or(2.0), max)
+            }
+        };
+        Ok((name, backoff))
+    }
+
+    fn take<T>(
+        &mut self,
+        key: &'static str,
+        parse: fn(&str) -> Parsed<T>,
+    ) -> Result<Option<T>, Refusal> {
+        let Some(value) = self.0.remove(key) else { return Ok(None) };
+        let text = value.ok_or(Refusal::Null(key))?;
+        parse(&text.trim().to_ascii_lowercase()).map(Some).map_err(|cause| Refusal::Value {
+            key,
+            text,
+            cause,
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! From a policy to keys.
+
+use alloc::string::ToString;
+use alloc::vec;
+use core::time::Duration;
+
+use jiff::fmt::friendly::SpanPrinter;
+use serde::ser::{Error, Serialize, Serializer};
+
+use super::{
+    BACKOFF, DELAY, FACTOR, INITIAL, JITTER, MAX, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT, RESET_AFTER,
+    STEP,
+};
+use crate::{Backoff, Jitter, Policy};
+
+/// Writes the flat map that [`Deserialize`](serde::Deserialize) reads. A policy that could not be
+/// read back is an error: a [`Backoff::Table`], or one that [`Policy::validate`] refuses.
+impl Serialize for Policy {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        use Value::{Count, Number, Span, Word};
+
+        let mut entries = match self.backoff() {
+            Backoff::Constant(delay) => vec![(BACKOFF, Word("constant")), (DELAY, Span(delay))],
+            Backoff::Linear { initial, step, max } => {
+                vec![
+                    (BACKOFF, Word("linear")),
+                    (INITIAL, Span(initial)),
+                    (STEP, Span(step)),
+                    (MAX, Span(max)),
+                ]
+            }
+            Backoff::Exponential { initial, factor, max } => {
+                vec![
+                    (BACKOFF, Word("exponential")),
+                    (INITIAL, Span(initial)),
+                    (FACTOR, Number(factor)),
+                    (MAX, Span(max)),
+                ]
+            }
+            Backoff::Fibonacci { initial, max } => {
+                vec![(BACKOFF, Word("fibonacci")), (INITIAL, Span(initial)), (MAX, Span(max))]
+            }
+            Backoff::Table(_) => {
+                return Err(Error::custom(
+                    "`Backoff::Table` is for code only and cannot be serialized",
+                ));
+            }
+        };
+        self.validate().map_err(Error::custom)?;
+
+        let jitter = match self.jitter {
+            Jitter::None => Word("none"),
+            Jitter::Full => Word("full"),
+            Jitter::Equal => Word("equal"),
+            Jitter::Decorrelated => Word("decorrelated"),
+            Jitter::Proportional(share) => Number(share),
+        };
+        entries.push((JITTER, jitter));
+        if self.attempts_chosen {
+            entries.push((MAX_ATTEMPTS, self.max_attempts.map_or(Word("unlimited"), Count)));
+        }
+        for (key, limit) in [
+            (MAX_ELAPSED, self.max_elapsed),
+            (MAX_HINT, self.max_hint),
+            (RESET_AFTER, self.reset_after),
+        ] {
+            entries.extend(limit.map(|nanos| (key, Span(Duration::from_nanos(nanos)))));
+        }
+        output.collect_map(entries)
+    }
+}
+
+enum Value {
+    Word(&'static str),
+    Span(Duration),
+    Number(f64),
+    Count(u32),
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Word(word) => output.serialize_str(word),
+            Self::Span(duration) => {
+                output.serialize_str(&SpanPrinter::new().unsigned_duration_to_string(&duration))
+            }
+            Self::Number(number) if output.is_human_readable() => output.serialize_f64(number),
+            Self::Count(count) if output.is_human_readable() => output.serialize_u32(count),
+            Self::Number(number) => output.serialize_str(&number.to_string()),
+            Self::Count(count) => output.serialize_str(&count.to_string()),
+        }
+    }
+}
