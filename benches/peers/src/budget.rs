@@ -1,0 +1,47 @@
+//! Two threads on one budget, with one call in a hundred failing. The figure is per call.
+
+use std::hint::black_box;
+use std::sync::Barrier;
+use std::time::{Duration, Instant};
+
+use tower::retry::budget::{Budget as _, TpsBudget};
+
+use crate::race::Race;
+
+pub fn enter(race: &mut Race) {
+    race.job("budget, two threads, 1% failing", Some(15.0), |job| {
+        let ours = holdoff::Budget::new(100, 0.2);
+        let (deposit, withdraw) = (|| black_box(&ours).deposit(), || black_box(&ours).withdraw());
+        job.time_with("holdoff", |b| b.iter_custom(|calls| contend(calls, deposit, withdraw)));
+
+        let theirs = tower_budget();
+        let (deposit, withdraw) =
+            (|| black_box(&theirs).deposit(), || black_box(&theirs).withdraw());
+        job.time_with("tower", |b| b.iter_custom(|calls| contend(calls, deposit, withdraw)));
+    });
+}
+
+/// A reserve of 100 and a ratio of 0.2, like ours.
+pub fn tower_budget() -> TpsBudget {
+    TpsBudget::new(Duration::from_secs(10), 10, 0.2)
+}
+
+fn contend(calls: u64, deposit: impl Fn() + Sync, withdraw: impl Fn() -> bool + Sync) -> Duration {
+    let start_line = Barrier::new(2);
+    let work = || {
+        start_line.wait();
+        let start = Instant::now();
+        for call in 1..=calls {
+            if call % 100 == 0 {
+                black_box(withdraw());
+            } else {
+                deposit();
+            }
+        }
+        start.elapsed()
+    };
+    std::thread::scope(|scope| {
+        let other = scope.spawn(work);
+        work().max(other.join().unwrap())
+    })
+}

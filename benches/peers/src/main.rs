@@ -1,0 +1,26 @@
+//! Times holdoff and its peers on the same jobs, in one run, and prints the ratios.
+//!
+//! An argument keeps only the jobs whose name contains it.
+
+mod budget;
+mod delays;
+mod eight_retries;
+mod first_try;
+mod middleware;
+mod race;
+mod setup;
+mod tower_layer;
+
+fn main() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let _context = runtime.enter();
+
+    let mut race = race::Race::new(std::env::args().nth(1).unwrap_or_default());
+    first_try::enter(&mut race);
+    eight_retries::enter(&mut race);
+    delays::enter(&mut race);
+    budget::enter(&mut race);
+    tower_layer::enter(&mut race);
+    middleware::enter(&mut race);
+    race.print();
+}

@@ -1,0 +1,74 @@
+//! What a retry layer adds to a call that succeeds.
+
+use std::future::ready;
+use std::hint::black_box;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+
+use holdoff::tower::RetryLayer;
+use holdoff::{Retry, TokioClock};
+use tower::retry::backoff::{Backoff, ExponentialBackoff, ExponentialBackoffMaker, MakeBackoff};
+use tower::retry::budget::{Budget, TpsBudget};
+use tower::util::rng::HasherRng;
+use tower::{Layer, Service, service_fn};
+
+use crate::budget::tower_budget;
+use crate::race::{Job, Race};
+use crate::setup::{self, INITIAL, MAX, RETRIES, finish};
+
+pub fn enter(race: &mut Race) {
+    race.job("tower layer", Some(2.0), |job| enter_with(job, 7_u32, true));
+    race.job("tower layer, 1 KiB request", None, |job| enter_with(job, vec![0_u8; 1024], true));
+    race.job("tower layer, no budget", None, |job| enter_with(job, 7_u32, false));
+}
+
+fn enter_with<Request: Clone>(job: &mut Job, request: Request, has_budget: bool) {
+    let mut bare = service_fn(|request: Request| {
+        drop(black_box(request));
+        ready(Ok::<u32, u32>(7))
+    });
+    job.baseline(|| call(&mut bare, &request));
+
+    let layer = RetryLayer::new(Retry::new(setup::holdoff(2.0), TokioClock));
+    let mut ours = if has_budget { layer } else { layer.without_budget() }.layer(bare);
+    job.time("holdoff", || call(&mut ours, &request));
+
+    let backoff =
+        ExponentialBackoffMaker::new(INITIAL, MAX, 1.0, HasherRng::new()).unwrap().make_backoff();
+    let budget = has_budget.then(|| Arc::new(tower_budget()));
+    let mut theirs =
+        tower::retry::Retry::new(TowerPolicy { retries_left: RETRIES, backoff, budget }, bare);
+    job.time("tower", || call(&mut theirs, &request));
+}
+
+#[inline(always)]
+fn call<R: Clone>(service: &mut impl Service<R, Response = u32, Error = u32>, request: &R) -> u32 {
+    let service = black_box(service);
+    assert!(service.poll_ready(&mut Context::from_waker(Waker::noop())).is_ready());
+    finish(service.call(request.clone())).unwrap()
+}
+
+/// tower ships the parts and leaves the policy to its user.
+#[derive(Clone)]
+struct TowerPolicy {
+    retries_left: u32,
+    backoff: ExponentialBackoff,
+    budget: Option<Arc<TpsBudget>>,
+}
+
+impl<Request: Clone> tower::retry::Policy<Request, u32, u32> for TowerPolicy {
+    type Future = tokio::time::Sleep;
+
+    fn retry(&mut self, _: &mut Request, result: &mut Result<u32, u32>) -> Option<Self::Future> {
+        if result.is_ok() {
+            self.budget.iter().for_each(|budget| budget.deposit());
+            return None;
+        }
+        self.retries_left = self.retries_left.checked_sub(1)?;
+        self.budget.iter().all(|budget| budget.withdraw()).then(|| self.backoff.next_backoff())
+    }
+
+    fn clone_request(&mut self, request: &Request) -> Option<Request> {
+        Some(request.clone())
+    }
+}
