@@ -40,12 +40,17 @@ pub enum Decision {
 
 #[derive(Clone, Debug)]
 enum Phase {
-    /// Nothing has failed. With no `started`, the run begins at its first failure.
-    Clean {
-        started: Option<u64>,
-        is_healthy: bool,
-    },
+    Clean(Start),
     Failing(History),
+}
+
+/// When a run that has not failed yet begins.
+#[derive(Clone, Copy, Debug)]
+enum Start {
+    At(u64),
+    AtFailure,
+    /// At the failure too, but the attempt has proved healthy, so its retry needs no token.
+    AfterService,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -81,7 +86,14 @@ impl RetryController {
     #[inline]
     #[must_use]
     pub const fn new(now_nanos: u64) -> Self {
-        Self(Phase::Clean { started: Some(now_nanos), is_healthy: false })
+        Self(Phase::Clean(Start::At(now_nanos)))
+    }
+
+    /// For a caller who reads the clock only if the policy needs it. Without a reading, the run
+    /// begins at its first failure.
+    #[inline]
+    pub(crate) fn starting(now: Option<u64>) -> Self {
+        Self(Phase::Clean(now.map_or(Start::AtFailure, Start::At)))
     }
 
     /// Counts a failed attempt and decides what follows it.
@@ -142,13 +154,7 @@ impl RetryController {
     /// there, and the first retry is as free of the budget as a first attempt.
     #[inline]
     pub fn reset(&mut self) {
-        self.0 = Phase::Clean { started: None, is_healthy: true };
-    }
-
-    /// Clears a run that succeeded, for a caller who cannot tell when the next attempt starts.
-    #[inline]
-    pub(crate) fn clear(&mut self) {
-        self.0 = Phase::Clean { started: None, is_healthy: false };
+        self.0 = Phase::Clean(Start::AfterService);
     }
 
     /// How many attempts have failed in this run.
@@ -178,7 +184,7 @@ impl RetryController {
     #[inline]
     fn history(&self) -> Option<&History> {
         match &self.0 {
-            Phase::Clean { .. } => None,
+            Phase::Clean(_) => None,
             Phase::Failing(history) => Some(history),
         }
     }
@@ -186,7 +192,7 @@ impl RetryController {
     /// How long the attempt in progress may still take, given its own `timeout`.
     pub(crate) fn time_allowed(&self, policy: &Policy, timeout: Duration, now: u64) -> Duration {
         let started = match &self.0 {
-            Phase::Clean { started, .. } => started.unwrap_or(now),
+            Phase::Clean(start) => start.or(now),
             Phase::Failing(history) => history.started,
         };
         time_left(policy, started, now)
@@ -201,7 +207,7 @@ impl RetryController {
     }
 
     /// Entropy and the budget are shared between threads, so they are touched only on demand.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn decide(
         &mut self,
         policy: &Policy,
@@ -210,8 +216,7 @@ impl RetryController {
         entropy: impl FnOnce() -> u64,
         withdraw: impl FnOnce() -> bool,
     ) -> Result<Wait, StopReason> {
-        let was_healthy = matches!(self.0, Phase::Clean { is_healthy: true, .. });
-        let history = self.count_failure(now, entropy);
+        let (history, was_healthy) = self.count_failure(now, entropy);
 
         if failure.verdict == Verdict::Stop {
             return Err(StopReason::Permanent);
@@ -255,31 +260,42 @@ impl RetryController {
         Ok(Wait { nanos: wait, needed_token })
     }
 
-    #[inline]
-    fn count_failure(&mut self, now: u64, entropy: impl FnOnce() -> u64) -> &mut History {
-        match &mut self.0 {
-            Phase::Failing(history) => history.failures = history.failures.saturating_add(1),
-            Phase::Clean { started, .. } => {
-                let started = started.unwrap_or(now);
+    /// Also says whether the attempt had proved healthy.
+    #[inline(always)]
+    fn count_failure(&mut self, now: u64, entropy: impl FnOnce() -> u64) -> (&mut History, bool) {
+        let was_healthy = match self.0 {
+            Phase::Failing(ref mut history) => {
+                history.failures = history.failures.saturating_add(1);
+                false
+            }
+            Phase::Clean(start) => {
                 self.0 = Phase::Failing(History {
                     failures: NonZeroU32::MIN,
                     step: 0,
                     seed: entropy(),
-                    started,
-                    attempt_started: started,
+                    started: start.or(now),
+                    attempt_started: start.or(now),
                     last_wait: 0,
                     waited: 0,
                 });
+                matches!(start, Start::AfterService)
             }
-        }
+        };
         let Phase::Failing(history) = &mut self.0 else { unreachable!() };
-        history
+        (history, was_healthy)
     }
 }
 
 #[inline]
 fn time_left(policy: &Policy, started: u64, now: u64) -> Option<u64> {
     policy.max_elapsed.map(|limit| limit.saturating_sub(now.saturating_sub(started)))
+}
+
+impl Start {
+    #[inline]
+    fn or(self, now: u64) -> u64 {
+        if let Self::At(started) = self { started } else { now }
+    }
 }
 
 impl Failure {
@@ -312,7 +328,7 @@ mod tests {
     fn counters_stop_at_their_largest_value() {
         let near_the_end = |policy: Policy| {
             let mut controller = RetryController::new(0);
-            let history = controller.count_failure(0, || 0);
+            let (history, _) = controller.count_failure(0, || 0);
             history.failures = NonZeroU32::new(u32::MAX - 2).unwrap();
             history.step = u32::MAX - 2;
             let decisions = [(); 4].map(|()| controller.on_failure(&policy, Verdict::Retry, 0, 0));

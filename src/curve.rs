@@ -16,6 +16,8 @@ pub(crate) enum Curve {
     /// The usual exponential, exact in integers. `initial` is not zero.
     Doubling {
         initial: u64,
+        /// How many delays come before the cap.
+        uncapped: u32,
         max: u64,
     },
     Exponential {
@@ -41,7 +43,7 @@ impl Curve {
             Backoff::Exponential { initial, factor, max } => {
                 let (initial, max) = (nanos(initial), nanos(max));
                 if factor == 2.0 && initial != 0 {
-                    Self::Doubling { initial, max }
+                    Self::Doubling { initial, uncapped: doublings_within(initial, max), max }
                 } else {
                     Self::Exponential { initial, factor, max }
                 }
@@ -60,7 +62,7 @@ impl Curve {
             Self::Linear { initial, step, max } => {
                 Backoff::linear(D::from_nanos(initial), D::from_nanos(step), D::from_nanos(max))
             }
-            Self::Doubling { initial, max } => {
+            Self::Doubling { initial, max, .. } => {
                 Backoff::doubling(D::from_nanos(initial), D::from_nanos(max))
             }
             Self::Exponential { initial, factor, max } => {
@@ -78,31 +80,37 @@ impl Curve {
     pub(crate) const fn bounds(&self) -> Option<(u64, u64)> {
         match *self {
             Self::Linear { initial, max, .. }
-            | Self::Doubling { initial, max }
+            | Self::Doubling { initial, max, .. }
             | Self::Exponential { initial, max, .. }
             | Self::Fibonacci { initial, max } => Some((initial, max)),
             Self::Constant(_) | Self::Table(_) => None,
         }
     }
 
-    #[inline]
+    /// Exponentials are nearly every caller's choice, so only they are inlined into each.
+    #[inline(always)]
     pub(crate) const fn base(&self, attempt: u32) -> u64 {
         match *self {
-            Self::Constant(delay) => delay,
-            Self::Linear { initial, step, max } => {
-                min(initial.saturating_add(step.saturating_mul(attempt as u64)), max)
-            }
-            Self::Doubling { initial, max } => {
-                if attempt < u64::BITS && initial <= max >> attempt {
+            Self::Doubling { initial, uncapped, max } => {
+                if attempt < uncapped {
                     initial << attempt
                 } else {
                     max
                 }
             }
             Self::Exponential { initial, factor, max } => {
-                // The cast saturates, and turns the NaN of 0 × ∞ into 0.
-                let gain = (initial as f64 * growth(factor, attempt) + 0.5) as u64;
-                min(initial.saturating_add(gain), max)
+                min(initial.saturating_add(round(initial as f64 * growth(factor, attempt))), max)
+            }
+            _ => self.base_of_other_shapes(attempt),
+        }
+    }
+
+    #[inline(never)]
+    const fn base_of_other_shapes(&self, attempt: u32) -> u64 {
+        match *self {
+            Self::Constant(delay) => delay,
+            Self::Linear { initial, step, max } => {
+                min(initial.saturating_add(step.saturating_mul(attempt as u64)), max)
             }
             Self::Fibonacci { initial, max } => {
                 min(initial.saturating_mul(fibonacci(attempt)), max)
@@ -111,8 +119,25 @@ impl Curve {
             Self::Table(delays) => {
                 nanos(delays[min(attempt as u64, delays.len() as u64 - 1) as usize])
             }
+            Self::Doubling { .. } | Self::Exponential { .. } => self.base(attempt),
         }
     }
+}
+
+/// How many of `initial`, 2 × `initial`, 4 × `initial`, … are at most `max`.
+#[inline]
+const fn doublings_within(initial: u64, max: u64) -> u32 {
+    let shift = initial.leading_zeros().saturating_sub(max.leading_zeros());
+    shift + (initial << shift <= max) as u32
+}
+
+/// To the nearest integer, saturating. NaN, which comes of 0 × ∞, gives 0.
+#[inline]
+const fn round(value: f64) -> u64 {
+    // From here up, floats are whole. Adding it rounds and leaves the integer in the low bits,
+    // which is several times quicker than a cast.
+    const WHOLE: f64 = (1_u64 << 52) as f64;
+    if value < WHOLE { (value + WHOLE).to_bits() - WHOLE.to_bits() } else { value as u64 }
 }
 
 /// `factor^exponent − 1`, by squaring, since `powi` differs between platforms. Leaving the 1 out

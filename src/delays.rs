@@ -28,7 +28,7 @@ impl Delays {
 impl Iterator for Delays {
     type Item = Duration;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Duration> {
         let window = self.jitter.window(&self.curve, self.attempt, self.prev);
         self.prev = window.at(Fraction::from_seed(self.seed, self.attempt));

@@ -33,9 +33,17 @@ pub(crate) struct Window {
 }
 
 impl Jitter {
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn window(self, curve: &Curve, attempt: u32, prev: u64) -> Window {
         let base = curve.base(attempt);
+        match self {
+            Self::Full => Window { low: 0, high: base },
+            _ => self.window_around(base, curve, prev),
+        }
+    }
+
+    #[inline(never)]
+    const fn window_around(self, base: u64, curve: &Curve, prev: u64) -> Window {
         match self {
             Self::None => Window { low: base, high: base },
             Self::Full => Window { low: 0, high: base },
@@ -82,7 +90,7 @@ impl Window {
 
     #[inline]
     pub(crate) const fn at(self, Fraction(fraction): Fraction) -> u64 {
-        let values = (self.high - self.low) as u128 + 1;
+        let values = (self.high - self.low).saturating_add(1) as u128;
         self.low + ((values * fraction as u128) >> 64) as u64
     }
 }

@@ -8,6 +8,7 @@ use reqwest_middleware::reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next, Result};
 
 use crate::http::{Idempotent, classify, is_idempotent};
+use crate::retry::session::Session;
 use crate::{Clock, Retry, Verdict};
 
 /// Sends a request again after a connection failure, a timeout, or a status that
@@ -90,28 +91,23 @@ where
         extensions: &mut Extensions,
         next: Next<'_>,
     ) -> Result<Response> {
-        let mut attempts = self.retry.attempts().classify(|(verdict, _): &Rejected| *verdict);
+        let mut session = Session::new(&self.retry, (), self.retry.now_if_timed());
         loop {
             let spare = self.copy(&request, extensions);
-            let outcome = next.clone().run(request, extensions).await;
-            let verdict = match &outcome {
-                Ok(response) => (self.classify_response)(response),
-                Err(error) => classify_error(error),
+            let wait = {
+                let outcome = next.clone().run(request, extensions).await;
+                let verdict = outcome.as_ref().map_or_else(classify_error, &self.classify_response);
+                match session.wait_after(outcome.is_ok(), verdict, spare.is_some()) {
+                    Some(wait) => wait,
+                    None => return outcome,
+                }
             };
-            if outcome.is_ok() && verdict == Verdict::Stop {
-                attempts.reset();
-                return outcome;
-            }
-            let Some(spare) = spare else { return outcome };
-            if let Err(gave_up) = attempts.check::<(), _>(Err((verdict, outcome))).await {
-                return gave_up.into_inner().1;
-            }
-            request = spare;
+            request = spare.expect("a wait begins only with a spare request");
+            session.clock().delay(wait).await;
+            session.resume();
         }
     }
 }
-
-type Rejected = (Verdict, Result<Response>);
 
 fn classify_error(error: &Error) -> Verdict {
     match error {

@@ -30,16 +30,16 @@ impl Fraction {
 
     #[inline]
     pub(crate) const fn from_seed(seed: u64, attempt: u32) -> Self {
-        let block = (seed >> BLOCK_BITS).wrapping_mul(MULTIPLIERS[0]);
-        let shift = scramble(block.wrapping_add(attempt as u64 + 1));
+        let shift = scramble((seed >> BLOCK_BITS) + ((attempt as u64) << 31));
         Self::from_rand(seed.wrapping_add(shift), attempt)
     }
 }
 
-/// A bijection in which each input bit affects every output bit: Stafford's "Mix13" constants.
+/// A hash in which each input bit affects every output bit: it folds the two halves of a wide
+/// product of the input with a variant of itself.
 #[inline]
 pub(crate) const fn scramble(value: u64) -> u64 {
-    let once = (value ^ (value >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let twice = (once ^ (once >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    twice ^ (twice >> 31)
+    let spread = value.wrapping_add(1).wrapping_mul(MULTIPLIERS[0]);
+    let wide = spread as u128 * (spread ^ MULTIPLIERS[2]) as u128;
+    (wide >> 64) as u64 ^ wide as u64
 }

@@ -18,7 +18,7 @@ impl<'a, C, F> Blocking<'a, C, F> {
     #[inline]
     pub(super) fn new(retry: &'a Retry<C>, operation: F) -> Self {
         Self {
-            attempts: Attempts { session: Session::new(retry, Hooks::NONE), signal: () },
+            attempts: Attempts { session: Session::new(retry, Hooks::NONE, None), signal: () },
             operation,
         }
     }

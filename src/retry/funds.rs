@@ -36,9 +36,10 @@ mod metered {
         #[inline]
         pub(crate) fn budget(&self) -> Option<&Budget> {
             #[cfg(feature = "std")]
-            return self.borrowed.or(self.shared.as_deref());
-            #[cfg(not(feature = "std"))]
-            return self.borrowed;
+            if self.shared.is_some() && self.borrowed.is_none() {
+                return self.shared.as_deref();
+            }
+            self.borrowed
         }
 
         #[inline]

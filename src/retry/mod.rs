@@ -93,6 +93,15 @@ impl<C> Retry<C> {
         Self { funds: Funds::UNLIMITED, ..self }
     }
 
+    /// The time, if any decision depends on it.
+    #[inline]
+    pub(crate) fn now_if_timed(&self) -> Option<u64>
+    where
+        C: TimeSource,
+    {
+        self.policy.is_timed().then(|| self.clock.now_nanos())
+    }
+
     /// Calls `operation` and awaits it, again and again, until it succeeds or the run gives up.
     ///
     /// Nothing has to be `Send` or `'static`, and the future is `Send` when its parts are. The
@@ -199,6 +208,16 @@ impl<C> AsRetry for Retry<C> {
 }
 
 impl<C> AsRetry for &Retry<C> {
+    type Clock = C;
+
+    #[inline]
+    fn as_retry(&self) -> &Retry<C> {
+        self
+    }
+}
+
+#[cfg(feature = "tower")]
+impl<C> AsRetry for std::sync::Arc<Retry<C>> {
     type Clock = C;
 
     #[inline]

@@ -10,8 +10,9 @@ use super::AsRetry;
 use super::cancel::RunSignal;
 use super::hooks::{ErrorHook, Hooks};
 use super::run::{DelayOf, Run};
+use super::session::Rejected;
 use super::timeout::AttemptLimit;
-use crate::{Clock, RetryError, Verdict};
+use crate::{Clock, RetryError};
 
 pin_project_lite::pin_project! {
     /// A stream that is opened again when it fails, from [`Run::reconnecting`].
@@ -91,13 +92,13 @@ where
         let mut this = self.project();
         let last_item = loop {
             let Some(mut opener) = this.opener.as_mut().as_pin_mut() else { break None };
-            let (error, is_end) = match this.stream.as_mut().as_pin_mut() {
+            let rejected = match this.stream.as_mut().as_pin_mut() {
                 None => match ready!(opener.as_mut().poll_attempt(cx)) {
                     Ok(Ok(stream)) => {
                         this.stream.set(Some(stream));
                         continue;
                     }
-                    Ok(Err(error)) => (error, false),
+                    Ok(Err(error)) => Rejected::Error(error),
                     Err(cancelled) => break Some(cancelled),
                 },
                 Some(stream) => match (ready!(stream.poll_next(cx)), *this.end_error) {
@@ -107,21 +108,14 @@ where
                         }
                         return Poll::Ready(Some(Ok(item)));
                     }
-                    (Some(Err(error)), _) => (error, false),
-                    (None, Some(end_error)) => (end_error(), true),
+                    (Some(Err(error)), _) => Rejected::Error(error),
+                    (None, Some(end_error)) => Rejected::Unclassified(end_error()),
                     (None, None) => break None,
                 },
             };
             this.stream.set(None);
-            let outcome = opener.conclude(cx, |session, cancelled| {
-                if is_end {
-                    session.fail(error, Verdict::Retry, cancelled)
-                } else {
-                    session.settle(Err(error), cancelled)
-                }
-            });
-            if let Some(outcome) = outcome {
-                break outcome.err();
+            if let Err(gave_up) = opener.back_off(cx, rejected) {
+                break Some(gave_up);
             }
         };
         this.stream.set(None);

@@ -1,5 +1,7 @@
 //! One run's steps, shared by every form: feed the controller, and act on its answer.
 
+use core::time::Duration;
+
 use super::hooks::{ErrorHook, Hooks, RetryEvent, ValueHook};
 use super::{AsRetry, Retry};
 use crate::clock::TimeSource;
@@ -13,12 +15,18 @@ pub(crate) struct Session<R, H> {
     hooks: H,
 }
 
-/// What a form does after an attempt.
-pub(crate) enum Step<T, X> {
-    Finish(Result<T, RetryError<X>>),
-    /// The error comes along for a cancellable form to keep. Any other drops it before it waits.
-    Wait(Wait, X),
+/// An attempt that did not succeed. `X` is what the run's `RetryError` would hold.
+pub(crate) enum Rejected<E, X> {
+    Error(E),
+    /// An error that the caller has already asked to retry.
+    #[cfg_attr(not(feature = "stream"), expect(dead_code))]
+    Unclassified(E),
+    NotReady(X),
 }
+
+/// A wait, or the end of the run. The error comes with the wait for a cancellable form to keep;
+/// any other drops it before waiting.
+pub(crate) type Ruling<X> = Result<(Wait, X), RetryError<X>>;
 
 /// A wait in progress, with what it takes to report its cancellation.
 #[derive(Debug)]
@@ -29,10 +37,10 @@ pub struct Interruptible<X> {
 }
 
 impl<R: AsRetry, H> Session<R, H> {
-    /// Reads no clock; [`begin`](Self::begin) does.
+    /// `started` is from [`Retry::now_if_timed`], or `None` until [`begin`](Self::begin).
     #[inline]
-    pub(crate) fn new(retry: R, hooks: H) -> Self {
-        Self { retry, controller: RetryController::new(0), hooks }
+    pub(crate) fn new(retry: R, hooks: H, started: Option<u64>) -> Self {
+        Self { retry, controller: RetryController::starting(started), hooks }
     }
 
     #[inline]
@@ -59,7 +67,7 @@ impl<R: AsRetry, H> Session<R, H> {
 
     #[inline]
     pub(crate) fn clear(&mut self) {
-        self.controller.clear();
+        self.controller = RetryController::starting(None);
     }
 
     #[inline]
@@ -72,7 +80,9 @@ impl<R: AsRetry<Clock: TimeSource>, H> Session<R, H> {
     /// The first attempt starts now.
     #[inline]
     pub(crate) fn begin(&mut self) {
-        self.controller = RetryController::new(self.now_if_timed());
+        if let Some(now) = self.retry().now_if_timed() {
+            self.controller = RetryController::new(now);
+        }
     }
 
     /// A wait is over, and the next attempt starts now.
@@ -83,13 +93,14 @@ impl<R: AsRetry<Clock: TimeSource>, H> Session<R, H> {
         }
     }
 
-    pub(crate) fn time_allowed(&self, timeout: core::time::Duration) -> core::time::Duration {
-        self.controller.time_allowed(&self.retry().policy, timeout, self.now_if_timed())
+    pub(crate) fn time_allowed(&self, timeout: Duration) -> Duration {
+        let retry = self.retry();
+        self.controller.time_allowed(&retry.policy, timeout, retry.now_if_timed().unwrap_or(0))
     }
 
-    #[inline]
-    pub(crate) fn decide(&mut self, failure: Failure) -> Result<Wait, StopReason> {
-        let now = self.now_if_timed();
+    #[inline(always)]
+    fn decide(&mut self, failure: Failure) -> Result<Wait, StopReason> {
+        let now = self.retry().now_if_timed().unwrap_or(0);
         let retry = self.retry.as_retry();
         let entropy = || retry.rand_seed.unwrap_or_else(|| retry.clock.entropy());
         let withdraw = || retry.funds.withdraw();
@@ -100,6 +111,24 @@ impl<R: AsRetry<Clock: TimeSource>, H> Session<R, H> {
             Err(reason) => super::trace::gave_up(&self.controller, reason),
         }
         ruling
+    }
+
+    /// For adapters, which return the last outcome as it is: the wait before another attempt, or
+    /// `None` if this outcome stands. A response whose verdict is `Stop` is a success.
+    #[cfg(any(feature = "tower", feature = "reqwest"))]
+    #[inline(always)]
+    pub(crate) fn wait_after(
+        &mut self,
+        is_response: bool,
+        verdict: Verdict,
+        can_resend: bool,
+    ) -> Option<Duration> {
+        if is_response && verdict == Verdict::Stop {
+            self.succeed();
+            return None;
+        }
+        let verdict = if can_resend { verdict } else { Verdict::Stop };
+        self.decide(Failure::of(verdict)).ok().map(Wait::duration)
     }
 
     pub(crate) fn hold<X>(&self, wait: Wait, error: X) -> Interruptible<X> {
@@ -115,67 +144,55 @@ impl<R: AsRetry<Clock: TimeSource>, H> Session<R, H> {
         super::trace::gave_up(&self.controller, StopReason::Cancelled);
         RetryError::new(wait.error, StopReason::Cancelled, &self.controller)
     }
-
-    #[inline]
-    fn now_if_timed(&self) -> u64 {
-        if self.retry().policy.is_timed() { self.clock().now_nanos() } else { 0 }
-    }
-
-    #[inline]
-    fn step<T, X>(&self, ruling: Result<Wait, StopReason>, error: X) -> Step<T, X> {
-        match ruling {
-            Ok(wait) => Step::Wait(wait, error),
-            Err(reason) => Step::Finish(Err(RetryError::new(error, reason, &self.controller))),
-        }
-    }
 }
 
 impl<R: AsRetry<Clock: TimeSource>, L, U> Session<R, Hooks<L, U>> {
-    /// Takes an attempt's result.
-    #[inline]
-    pub(crate) fn settle<T, E>(
-        &mut self,
-        result: Result<T, E>,
-        cancelled: bool,
-    ) -> Step<T, U::Error>
+    /// Takes an attempt's result, and passes on a success.
+    #[inline(always)]
+    pub(crate) fn accept<T, E>(&mut self, result: Result<T, E>) -> Result<T, Rejected<E, U::Error>>
     where
-        L: ErrorHook<E>,
         U: ValueHook<T, E>,
     {
-        match result.map(|value| self.hooks.values.accept(value)) {
-            Ok(Ok(value)) => {
-                self.succeed();
-                Step::Finish(Ok(value))
-            }
-            Ok(Err(value)) => {
-                let ruling =
-                    self.decide(Failure { verdict: Verdict::Retry, not_ready: true, cancelled });
-                self.step(ruling, value)
-            }
-            Err(error) => {
-                let verdict = self.hooks.errors.verdict(&error);
-                self.fail(error, verdict, cancelled)
-            }
-        }
+        let value = self
+            .hooks
+            .values
+            .accept(result.map_err(Rejected::Error)?)
+            .map_err(Rejected::NotReady)?;
+        self.succeed();
+        Ok(value)
     }
 
-    /// Takes an error whose meaning is known.
-    #[inline]
-    pub(crate) fn fail<T, E>(
+    /// Takes what [`accept`](Self::accept) did not.
+    #[inline(always)]
+    pub(crate) fn reject<T, E>(
         &mut self,
-        error: E,
-        verdict: Verdict,
+        rejected: Rejected<E, U::Error>,
         cancelled: bool,
-    ) -> Step<T, U::Error>
+    ) -> Ruling<U::Error>
     where
         L: ErrorHook<E>,
         U: ValueHook<T, E>,
     {
-        let ruling = self.decide(Failure { verdict, not_ready: false, cancelled });
-        if let Ok(wait) = ruling {
-            let event = RetryEvent { attempt: self.controller.attempts(), delay: wait.duration() };
-            self.hooks.errors.notify(&error, event);
+        let verdict = match &rejected {
+            Rejected::Error(error) => self.hooks.errors.verdict(error),
+            Rejected::Unclassified(_) | Rejected::NotReady(_) => Verdict::Retry,
+        };
+        let not_ready = matches!(rejected, Rejected::NotReady(_));
+        let decision = self.decide(Failure { verdict, not_ready, cancelled });
+        let error = match rejected {
+            Rejected::NotReady(value) => value,
+            Rejected::Error(error) | Rejected::Unclassified(error) => {
+                if let Ok(wait) = decision {
+                    let event =
+                        RetryEvent { attempt: self.controller.attempts(), delay: wait.duration() };
+                    self.hooks.errors.notify(&error, event);
+                }
+                U::wrap(error)
+            }
+        };
+        match decision {
+            Ok(wait) => Ok((wait, error)),
+            Err(reason) => Err(RetryError::new(error, reason, &self.controller)),
         }
-        self.step(ruling, U::wrap(error))
     }
 }

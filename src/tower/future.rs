@@ -3,15 +3,14 @@
 use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
+use std::sync::Arc;
 
 use tower_service::Service;
 
-use super::RetryLayer;
 use super::rules::{CopyRule, ResponseRule, Rules};
-use crate::controller::Failure;
 use crate::retry::hooks::ErrorHook;
 use crate::retry::session::Session;
-use crate::{Clock, Retry, Verdict};
+use crate::{Clock, Retry};
 
 pin_project_lite::pin_project! {
     /// The future of a [`RetryService`](super::RetryService).
@@ -26,7 +25,7 @@ pin_project_lite::pin_project! {
         // The request for the next attempt, if it could be copied.
         spare: Option<Request>,
         service: S,
-        session: Session<Retry<C>, ()>,
+        session: Session<Arc<Retry<C>>, ()>,
         rules: Rules<E, R, Q>,
     }
 }
@@ -43,19 +42,22 @@ pin_project_lite::pin_project! {
 impl<S, Request, C, E, R, Q> ResponseFuture<S, Request, C, E, R, Q>
 where
     S: Service<Request> + Clone,
-    C: Clock + Clone,
-    E: Clone,
-    R: Clone,
-    Q: CopyRule<Request> + Clone,
+    C: Clock,
+    Q: CopyRule<Request>,
 {
     /// The first attempt goes to `ready`, which holds whatever its `poll_ready` reserved.
     #[inline]
-    pub(super) fn start(ready: &mut S, request: Request, layer: &RetryLayer<C, E, R, Q>) -> Self {
-        let mut session = Session::new(layer.retry.clone(), ());
-        session.begin();
-        let spare = layer.rules.requests.copy(&request);
+    pub(super) fn start(
+        ready: &mut S,
+        request: Request,
+        retry: Arc<Retry<C>>,
+        rules: Rules<E, R, Q>,
+    ) -> Self {
+        let started = retry.now_if_timed();
+        let spare = rules.requests.copy(&request);
         let state = State::Called { response: ready.call(request) };
-        Self { state, spare, service: ready.clone(), session, rules: layer.rules.clone() }
+        let service = ready.clone();
+        Self { state, spare, service, session: Session::new(retry, (), started), rules }
     }
 }
 
@@ -80,16 +82,13 @@ where
                         Ok(response) => this.rules.responses.verdict(response),
                         Err(error) => this.rules.errors.verdict(error),
                     };
-                    if outcome.is_ok() && verdict == Verdict::Stop {
-                        this.session.succeed();
-                        return Poll::Ready(outcome);
-                    }
-                    let verdict = if this.spare.is_some() { verdict } else { Verdict::Stop };
-                    let Ok(wait) = this.session.decide(Failure::of(verdict)) else {
+                    let can_resend = this.spare.is_some();
+                    let Some(wait) = this.session.wait_after(outcome.is_ok(), verdict, can_resend)
+                    else {
                         return Poll::Ready(outcome);
                     };
                     // This drops the attempt's future, and with it any permit that it holds.
-                    let delay = this.session.clock().delay(wait.duration());
+                    let delay = this.session.clock().delay(wait);
                     this.state.set(State::Waiting { delay });
                 }
                 StateProjection::Waiting { delay } => {

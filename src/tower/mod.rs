@@ -5,6 +5,7 @@ mod rules;
 
 use core::fmt;
 use core::task::{Context, Poll};
+use std::sync::Arc;
 
 use tower_layer::Layer;
 use tower_service::Service;
@@ -110,12 +111,15 @@ impl<C, E, R> RetryLayer<C, E, R> {
 
 impl<S, C, E, R, Q> Layer<S> for RetryLayer<C, E, R, Q>
 where
-    Self: Clone,
+    C: Clone,
+    E: Clone,
+    R: Clone,
+    Q: Clone,
 {
     type Service = RetryService<S, C, E, R, Q>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        RetryService { inner, layer: self.clone() }
+        RetryService { inner, retry: Arc::new(self.retry.clone()), rules: self.rules.clone() }
     }
 }
 
@@ -126,13 +130,15 @@ where
 #[derive(Clone)]
 pub struct RetryService<S, C, E = (), R = (), Q = ()> {
     inner: S,
-    layer: RetryLayer<C, E, R, Q>,
+    // Each call keeps a handle, which is quicker than a copy.
+    retry: Arc<Retry<C>>,
+    rules: Rules<E, R, Q>,
 }
 
 impl<S, C, E, R, Q, Request> Service<Request> for RetryService<S, C, E, R, Q>
 where
     S: Service<Request> + Clone,
-    C: Clock + Clone,
+    C: Clock,
     E: ErrorHook<S::Error> + Clone,
     R: ResponseRule<S::Response> + Clone,
     Q: CopyRule<Request> + Clone,
@@ -148,7 +154,7 @@ where
 
     #[inline]
     fn call(&mut self, request: Request) -> Self::Future {
-        ResponseFuture::start(&mut self.inner, request, &self.layer)
+        ResponseFuture::start(&mut self.inner, request, Arc::clone(&self.retry), self.rules.clone())
     }
 }
 
@@ -162,7 +168,7 @@ impl<S: fmt::Debug, C: fmt::Debug, E, R, Q> fmt::Debug for RetryService<S, C, E,
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("RetryService")
             .field("inner", &self.inner)
-            .field("layer", &self.layer)
-            .finish()
+            .field("retry", &self.retry)
+            .finish_non_exhaustive()
     }
 }

@@ -1,17 +1,23 @@
 //! A timer that lets other tasks run even when it is already due.
 
 use core::fmt;
+use core::mem::{self, ManuallyDrop};
 use core::pin::Pin;
 use core::task::{Context, Poll};
 use std::boxed::Box;
 
-pub(super) struct Yielding<T> {
-    /// Boxed to keep every retrying future small. `None` never fires.
-    timer: Option<Pin<Box<T>>>,
-    stage: Stage,
+/// Boxed to keep every retrying future small. `None` never fires.
+pub(super) struct Yielding<T>(ManuallyDrop<Option<Pin<Box<Staged<T>>>>>);
+
+pin_project_lite::pin_project! {
+    struct Staged<T> {
+        #[pin]
+        timer: T,
+        stage: Stage,
+    }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 enum Stage {
     Unpolled,
     Waiting,
@@ -20,18 +26,19 @@ enum Stage {
 
 impl<T: Future> Yielding<T> {
     pub(super) fn new(timer: Option<T>) -> Self {
-        Self { timer: timer.map(Box::pin), stage: Stage::Unpolled }
+        Self(ManuallyDrop::new(
+            timer.map(|timer| Box::pin(Staged { timer, stage: Stage::Unpolled })),
+        ))
     }
 
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<()> {
-        if self.stage == Stage::Fired {
-            return Poll::Ready(());
-        }
-        if self.timer.as_mut().is_none_or(|timer| timer.as_mut().poll(cx).is_pending()) {
-            self.stage = Stage::Waiting;
+        let Some(staged) = self.0.as_mut() else { return Poll::Pending };
+        let staged = staged.as_mut().project();
+        if *staged.stage != Stage::Fired && staged.timer.poll(cx).is_pending() {
+            *staged.stage = Stage::Waiting;
             return Poll::Pending;
         }
-        if core::mem::replace(&mut self.stage, Stage::Fired) == Stage::Unpolled {
+        if mem::replace(staged.stage, Stage::Fired) == Stage::Unpolled {
             cx.waker().wake_by_ref();
             return Poll::Pending;
         }
@@ -39,8 +46,17 @@ impl<T: Future> Yielding<T> {
     }
 }
 
+impl<T> Drop for Yielding<T> {
+    // With the box in `ManuallyDrop`, this call is all that a run's own drop code holds of the
+    // timer. That code is then small enough to inline, and vanishes from a first-try success.
+    #[inline(never)]
+    fn drop(&mut self) {
+        *self.0 = None;
+    }
+}
+
 impl<T> fmt::Debug for Yielding<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.stage.fmt(f)
+        f.write_str("..")
     }
 }
