@@ -1,0 +1,121 @@
+use std::sync::{Arc, Barrier};
+
+use holdoff::{Budget, ManualClock, Retry, StopReason, Verdict};
+
+use crate::support::{STEADY, fail_always, manual, secs};
+
+fn drain(budget: &Budget) -> u32 {
+    (0..=Budget::MAX_BURST).take_while(|_| budget.withdraw()).count() as u32
+}
+
+fn earned(burst: u32, ratio: f64, successes: u32) -> u32 {
+    let budget = Budget::new(burst, ratio);
+    drain(&budget);
+    (0..successes).for_each(|_| budget.deposit());
+    drain(&budget)
+}
+
+pub fn with_budget(
+    retry: Retry<ManualClock>,
+    burst: u32,
+    ratio: f64,
+) -> (Retry<ManualClock>, Arc<Budget>) {
+    let budget = Arc::new(Budget::new(burst, ratio));
+    (retry.shared_budget(budget.clone()), budget)
+}
+
+#[test]
+fn an_outage_costs_only_the_burst_and_retries_return_with_successes() {
+    static BUDGET: Budget = Budget::new(100, 0.1);
+    let retry = manual(STEADY).0.budget(&BUDGET);
+    let outage =
+        || (0..10_000).map(|_| fail_always(&retry, Verdict::Retry).attempts()).sum::<u32>();
+    assert_eq!(outage(), 10_100);
+
+    (0..50).for_each(|_| retry.blocking(|| Ok::<_, ()>(())).run().unwrap());
+    assert_eq!(outage(), 10_005);
+}
+
+#[test]
+fn ratios_are_not_truncated() {
+    assert_eq!([0.3, 0.7].map(|ratio| earned(500, ratio, 100)), [30, 70]);
+    assert_eq!([2, 3].map(|successes| earned(500, 1.0 / 3.0, successes)), [0, 1]);
+    assert_eq!([9, 10].map(|successes| earned(100, 0.1, successes)), [0, 1]);
+    assert_eq!(earned(500, 2.5, 100), 250);
+}
+
+#[test]
+fn the_largest_budget_is_exact_too() {
+    assert_eq!(drain(&Budget::new(u32::MAX, 0.1)), Budget::MAX_BURST);
+    assert_eq!(earned(Budget::MAX_BURST, 0.07, 10_000), 700);
+}
+
+#[test]
+fn deposits_stop_at_the_burst() {
+    assert_eq!(earned(5, 0.7, 100), 5);
+    assert_eq!(earned(1, f64::INFINITY, 1), 1);
+    assert_eq!(earned(0, 1.0, 100), 0);
+}
+
+#[test]
+fn a_ratio_of_zero_or_nonsense_earns_nothing() {
+    assert_eq!([0.0, -1.0, f64::NAN].map(|ratio| earned(Budget::MAX_BURST, ratio, 20_000)), [0; 3]);
+}
+
+#[test]
+fn real_threads_never_overdraw() {
+    let (budget, start) = (Budget::new(20_000, 0.1), Barrier::new(4));
+    let race = || {
+        start.wait();
+        drain(&budget)
+    };
+    let taken = std::thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(race)).map(|thread| thread.join().unwrap())
+    });
+    assert_eq!(taken.iter().sum::<u32>(), 20_000);
+}
+
+#[test]
+fn a_run_that_stops_for_another_reason_spends_nothing() {
+    for (policy, verdict) in [
+        (STEADY, Verdict::Stop),
+        (STEADY.max_attempts(1), Verdict::Retry),
+        (STEADY.max_elapsed(secs(0)), Verdict::Retry),
+        (STEADY, Verdict::RetryAfter(secs(61))),
+    ] {
+        let (retry, budget) = with_budget(manual(policy).0, 1, 0.0);
+        assert_ne!(fail_always(&retry, verdict).reason(), StopReason::BudgetExhausted);
+        assert_eq!(budget.available(), 1);
+    }
+}
+
+#[test]
+fn a_connection_that_serves_and_drops_never_runs_dry() {
+    let (retry, budget) = with_budget(manual(STEADY).0, 100, 0.1);
+    drain(&budget);
+    let mut attempts = retry.attempts();
+    for _ in 0..1000 {
+        attempts.reset();
+        assert_eq!(attempts.check_blocking(Err::<(), _>("dropped")), Ok(None));
+    }
+    assert_eq!(budget.available(), 100);
+    assert_eq!(attempts.check_blocking(Err::<(), _>("refused")), Ok(None));
+    assert_eq!(budget.available(), 99);
+}
+
+#[test]
+fn a_retry_after_an_earlier_success_still_pays() {
+    let (retry, budget) = with_budget(manual(STEADY).0, 5, 0.0);
+    let mut attempts = retry.attempts();
+    assert_eq!(attempts.check_blocking(Ok::<_, ()>(1)), Ok(Some(1)));
+    assert_eq!(attempts.check_blocking(Err::<(), _>(())), Ok(None));
+    assert_eq!(budget.available(), 4);
+}
+
+#[test]
+fn the_budget_given_last_is_the_one_used() {
+    static EMPTY: Budget = Budget::new(0, 0.0);
+    let (retry, _) = with_budget(manual(STEADY).0.budget(&EMPTY), 9, 0.0);
+    assert_eq!(fail_always(&retry, Verdict::Retry).attempts(), 4);
+    assert_eq!(fail_always(&retry.budget(&EMPTY), Verdict::Retry).attempts(), 1);
+}

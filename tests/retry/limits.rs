@@ -1,0 +1,125 @@
+use std::time::Duration;
+
+use holdoff::{Backoff, Jitter, Policy, StopReason, Verdict};
+
+use crate::support::{DOUBLING, STEADY, fail_always, manual, secs};
+
+/// Fails once after each of `lifetimes`, then succeeds. Gives the waits and the failure, if any.
+fn crash_after(policy: Policy, lifetimes: &[u64]) -> (Vec<Duration>, Option<(StopReason, u32)>) {
+    let (retry, clock) = manual(policy);
+    let mut lifetimes = lifetimes.iter();
+    let crash = || lifetimes.next().map_or(Ok(()), |&seconds| Err(clock.advance(secs(seconds))));
+    let failure = retry.blocking(crash).run().err();
+    (clock.schedule(), failure.map(|error| (error.reason(), error.attempts())))
+}
+
+#[test]
+fn n_attempts_make_one_wait_fewer() {
+    for (limit, calls) in [(0, 1), (1, 1), (3, 3)] {
+        let (retry, clock) = manual(STEADY.max_attempts(limit));
+        let error = fail_always(&retry, Verdict::Retry);
+        assert_eq!((*error.inner(), error.attempts()), (calls, calls));
+        assert_eq!(error.reason(), StopReason::AttemptsExhausted);
+        assert_eq!(clock.schedule().len() as u32, calls - 1);
+    }
+    assert_eq!(crash_after(STEADY.max_attempts(u32::MAX), &[0; 50]), (vec![secs(1); 50], None));
+}
+
+#[test]
+fn with_no_limit_set_a_run_makes_four_attempts() {
+    assert_eq!(fail_always(&manual(STEADY).0, Verdict::Retry).attempts(), 4);
+}
+
+#[test]
+fn reaching_the_cap_does_not_end_the_run() {
+    let (waits, failure) = crash_after(DOUBLING.unlimited_attempts(), &[0; 100]);
+    assert_eq!((&waits[3..], failure), (&[secs(8); 97][..], None));
+}
+
+#[test]
+fn a_wait_that_would_pass_the_deadline_is_not_started() {
+    let outcome = crash_after(DOUBLING.max_elapsed(secs(5)), &[0; 9]);
+    assert_eq!(outcome, (vec![secs(1), secs(2)], Some((StopReason::Deadline, 3))));
+}
+
+#[test]
+fn a_wait_may_end_exactly_at_the_deadline() {
+    assert_eq!(crash_after(DOUBLING.max_elapsed(secs(3)), &[0; 9]).0, [secs(1), secs(2)]);
+}
+
+#[test]
+fn a_deadline_that_has_come_stops_even_zero_waits() {
+    let policy = Policy::new(Backoff::Constant(Duration::ZERO), Jitter::None).max_elapsed(secs(2));
+    assert_eq!(crash_after(policy, &[1, 1, 0, 0]).1, Some((StopReason::Deadline, 2)));
+}
+
+#[test]
+fn a_huge_delay_does_not_wrap_the_deadline() {
+    let policy = Policy::new(Backoff::Constant(Duration::MAX), Jitter::None).max_elapsed(secs(1));
+    assert_eq!(crash_after(policy, &[0; 9]), (vec![], Some((StopReason::Deadline, 1))));
+}
+
+#[test]
+fn the_deadline_counts_time_in_the_operation() {
+    assert_eq!(
+        crash_after(STEADY.max_elapsed(secs(5)), &[3; 9]).1,
+        Some((StopReason::Deadline, 2))
+    );
+}
+
+#[test]
+fn the_deadline_counts_from_the_start_of_each_run() {
+    let (retry, clock) = manual(STEADY.max_elapsed(secs(900)));
+    let blocking = retry.blocking(|| Err::<(), _>(()));
+    let future = retry.run(|| async { Err::<(), _>(()) });
+    clock.advance(secs(3600));
+    assert_eq!(blocking.run().unwrap_err().waited(), secs(900));
+    assert_eq!(pollster::block_on(future).unwrap_err().waited(), secs(900));
+}
+
+#[test]
+fn max_elapsed_alone_is_not_cut_short() {
+    let error = fail_always(&manual(STEADY.max_elapsed(secs(300))).0, Verdict::Retry);
+    assert_eq!((error.reason(), error.waited()), (StopReason::Deadline, secs(300)));
+}
+
+#[test]
+fn both_limits_hold_in_either_order() {
+    for policy in [
+        STEADY.max_attempts(4).max_elapsed(secs(300)),
+        STEADY.max_elapsed(secs(300)).max_attempts(4),
+    ] {
+        assert_eq!(fail_always(&manual(policy).0, Verdict::Retry).attempts(), 4);
+    }
+}
+
+#[test]
+fn a_long_attempt_restarts_the_delays() {
+    let policy = DOUBLING.unlimited_attempts().reset_after(secs(60));
+    assert_eq!(crash_after(policy, &[1, 1, 90, 1]).0, [1, 2, 1, 2].map(secs));
+    assert_eq!(crash_after(policy, &[1, 59, 60]).0, [1, 2, 1].map(secs));
+}
+
+#[test]
+fn waiting_does_not_count_as_being_healthy() {
+    let policy = DOUBLING.unlimited_attempts().reset_after(secs(2));
+    assert_eq!(crash_after(policy, &[0; 5]).0, [1, 2, 4, 8, 8].map(secs));
+}
+
+#[test]
+fn a_reset_restarts_decorrelated_jitter_and_draws_afresh() {
+    let policy = Policy::new(Backoff::doubling(secs(1), secs(999)), Jitter::Decorrelated);
+    let (mut waits, _) = crash_after(policy.unlimited_attempts().reset_after(secs(60)), &[60; 20]);
+    assert!(waits.iter().all(|wait| (secs(1)..=secs(3)).contains(wait)), "{waits:?}");
+    waits.sort();
+    waits.dedup();
+    assert_eq!(waits.len(), 20);
+}
+
+#[test]
+fn slow_failures_do_not_lift_the_limits() {
+    let outcome = crash_after(DOUBLING.max_attempts(4).reset_after(secs(60)), &[127; 9]);
+    assert_eq!(outcome.1, Some((StopReason::AttemptsExhausted, 4)));
+    let outcome = crash_after(DOUBLING.max_elapsed(secs(300)).reset_after(secs(60)), &[127; 9]);
+    assert_eq!(outcome.1, Some((StopReason::Deadline, 3)));
+}

@@ -1,0 +1,25 @@
+//! The core, by topic, on virtual time.
+
+#![cfg(all(feature = "std", not(target_arch = "wasm32")))]
+
+mod backoff;
+mod backoff_properties;
+mod budget;
+mod cancellation;
+mod controller;
+mod cost;
+mod errors;
+mod forms;
+mod hints;
+mod limits;
+mod loop_form;
+mod manual_clock;
+mod policy;
+mod polling;
+#[cfg(feature = "stream")]
+mod reconnect;
+mod spread;
+mod strategies;
+mod support;
+mod timeouts;
+mod types;

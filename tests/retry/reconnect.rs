@@ -1,0 +1,122 @@
+use std::future::{pending, ready};
+use std::pin::pin;
+use std::rc::Rc;
+
+use futures_util::stream::{self, FusedStream};
+use futures_util::{Stream, StreamExt};
+use holdoff::{RetryError, StopReason};
+
+use crate::budget::with_budget;
+use crate::support::{DOUBLING, drive, manual, paused, poll_once, secs};
+
+type Item = Result<u32, &'static str>;
+type Connection = stream::Iter<std::vec::IntoIter<Item>>;
+
+/// Opens each of `connections` in turn, and is refused after that.
+fn server(
+    connections: Vec<Vec<Item>>,
+) -> impl FnMut() -> std::future::Ready<Result<Connection, &'static str>> {
+    let mut connections = connections.into_iter();
+    move || ready(connections.next().map(stream::iter).ok_or("refused"))
+}
+
+fn read(
+    stream: impl Stream<Item = Result<u32, RetryError<&'static str>>>,
+) -> Vec<Result<u32, (StopReason, &'static str)>> {
+    let items =
+        stream.take(5000).map(|item| item.map_err(|error| (error.reason(), error.into_inner())));
+    pollster::block_on(items.collect())
+}
+
+#[test]
+fn a_failed_stream_is_reopened_and_a_clean_end_ends_it() {
+    let (retry, clock) = manual(DOUBLING);
+    let open = server(vec![
+        vec![Ok(1), Err("lost"), Ok(9)],
+        vec![Err("lost")],
+        vec![Ok(2), Err("lost")],
+        vec![Ok(3)],
+    ]);
+    assert_eq!(read(retry.run(open).reconnecting()), [Ok(1), Ok(2), Ok(3)]);
+    assert_eq!(clock.schedule(), [1, 2, 1].map(secs));
+}
+
+#[test]
+fn giving_up_is_one_last_error() {
+    let (retry, _) = manual(DOUBLING);
+    let mut stream = pin!(retry.into_run(server(vec![vec![Ok(1), Err("lost")]])).reconnecting());
+    assert!(!stream.is_terminated());
+    assert_eq!(read(&mut stream), [Ok(1), Err((StopReason::AttemptsExhausted, "refused"))]);
+    assert!(stream.is_terminated());
+    assert_eq!(read(stream), []);
+}
+
+#[test]
+fn a_server_that_accepts_and_hangs_up_meets_growing_delays() {
+    let (retry, clock) = manual(DOUBLING);
+    let stream = retry
+        .run(server(vec![vec![]; 9]))
+        .when(|_| false)
+        .reconnecting()
+        .reconnect_on_end(|| "closed");
+    assert_eq!(read(stream), [Err((StopReason::AttemptsExhausted, "closed"))]);
+    assert_eq!(clock.schedule(), [1, 2, 4].map(secs));
+}
+
+#[test]
+fn a_greeting_need_not_count_as_progress() {
+    let (retry, clock) = manual(DOUBLING.max_attempts(3));
+    let stream = retry
+        .run(server(vec![vec![Ok(0), Err("lost")]; 9]))
+        .reconnecting()
+        .progress_when(|item| *item != 0);
+    assert_eq!(read(stream), [Ok(0), Ok(0), Ok(0), Err((StopReason::AttemptsExhausted, "lost"))]);
+    assert_eq!(clock.schedule(), [1, 2].map(secs));
+}
+
+#[test]
+fn errors_in_the_stream_are_classified() {
+    let (retry, _) = manual(DOUBLING);
+    let stream =
+        retry.run(server(vec![vec![Err("banned")], vec![Ok(1)]])).when(|error| *error != "banned");
+    assert_eq!(read(stream.reconnecting()), [Err((StopReason::Permanent, "banned"))]);
+}
+
+#[test]
+fn a_thousand_healthy_connections_do_not_run_the_budget_dry() {
+    let (retry, budget) = with_budget(manual(DOUBLING.max_elapsed(secs(5))).0, 100, 0.1);
+    while budget.withdraw() {}
+    let items =
+        read(retry.run(server(vec![vec![Ok(1), Err("lost")]; 1000])).reconnecting().take(1000));
+    assert_eq!((items, budget.available()), (vec![Ok(1); 1000], 100));
+}
+
+#[test]
+fn opening_earns_the_budget_nothing() {
+    let (retry, _) = with_budget(manual(DOUBLING.unlimited_attempts()).0, 2, 1.0);
+    let items = read(retry.run(server(vec![vec![Err("lost")]; 9])).reconnecting());
+    assert_eq!(items, [Err((StopReason::BudgetExhausted, "lost"))]);
+}
+
+#[test]
+fn a_hung_opening_times_out() {
+    let (retry, clock) = paused(DOUBLING);
+    let open = pending::<Result<Connection, _>>;
+    let mut stream = pin!(retry.run(open).timeout(secs(5), || "timed out").reconnecting());
+    assert_eq!(*drive(&clock, stream.next()).unwrap().unwrap_err().inner(), "timed out");
+}
+
+#[test]
+fn the_old_connection_is_closed_before_a_wait_that_can_be_cancelled() {
+    let (retry, _) = paused(DOUBLING);
+    let (socket, token) = (Rc::new(()), tokio_util::sync::CancellationToken::new());
+    let open = || {
+        let held = Rc::clone(&socket);
+        ready(Ok(stream::repeat(held).map(|_| Err("lost"))))
+    };
+    let mut stream = pin!(retry.run(open).cancel_on(token.cancelled()).reconnecting());
+    assert!(poll_once(pin!(stream.next())).is_pending());
+    assert_eq!(Rc::strong_count(&socket), 1);
+    token.cancel();
+    assert_eq!(read(stream), [Err((StopReason::Cancelled, "lost"))]);
+}

@@ -1,0 +1,106 @@
+use std::future::pending;
+use std::pin::pin;
+use std::rc::Rc;
+
+use holdoff::StopReason;
+
+use crate::support::{DOUBLING, STEADY, drive, manual, paused, poll_once, secs, yield_now};
+
+const SECOND: u64 = 1_000_000_000;
+
+fn hang() -> impl Future<Output = Result<(), &'static str>> {
+    pending()
+}
+
+#[test]
+fn each_hung_attempt_fails_with_the_given_error_after_the_whole_timeout() {
+    let (retry, clock) = paused(DOUBLING.max_attempts(3));
+    let error = drive(&clock, retry.run(hang).timeout(secs(10), || "timed out")).unwrap_err();
+    assert_eq!((*error.inner(), error.attempts(), error.waited()), ("timed out", 3, secs(3)));
+    assert_eq!((clock.schedule(), clock.now_nanos()), (vec![secs(1), secs(2)], 33 * SECOND));
+}
+
+#[test]
+fn the_timeout_error_is_classified() {
+    let (retry, clock) = paused(DOUBLING);
+    let run = retry.run(hang).timeout(secs(10), || "timed out").when(|error| *error != "timed out");
+    assert_eq!(drive(&clock, run).unwrap_err().reason(), StopReason::Permanent);
+}
+
+#[test]
+fn with_max_elapsed_it_bounds_the_whole_run() {
+    for (per_attempt, attempts) in [(10, 3), (100, 1)] {
+        let (retry, clock) = paused(STEADY.max_elapsed(secs(25)));
+        clock.advance(secs(100));
+        let error =
+            drive(&clock, retry.run(hang).timeout(secs(per_attempt), || "timed out")).unwrap_err();
+        assert_eq!((error.reason(), error.attempts()), (StopReason::Deadline, attempts));
+        assert_eq!(clock.now_nanos(), 125 * SECOND);
+    }
+}
+
+#[test]
+fn max_elapsed_alone_never_interrupts_an_attempt() {
+    let (retry, clock) = paused(STEADY.max_elapsed(secs(5)));
+    let mut run = pin!(retry.run(hang));
+    assert!(poll_once(run.as_mut()).is_pending());
+    clock.advance(secs(3600));
+    assert!(poll_once(run).is_pending());
+}
+
+#[test]
+fn a_hung_attempt_is_dropped_before_the_wait() {
+    let (retry, clock) = paused(STEADY);
+    let lock = Rc::new(());
+    let attempt = || async {
+        let _held = Rc::clone(&lock);
+        hang().await
+    };
+    let mut run = pin!(retry.run(attempt).timeout(secs(10), || "timed out"));
+    assert!(poll_once(run.as_mut()).is_pending());
+    assert_eq!(Rc::strong_count(&lock), 2);
+    clock.advance(secs(10));
+    assert!(poll_once(run.as_mut()).is_pending());
+    assert_eq!((Rc::strong_count(&lock), clock.next_wake()), (1, Some(secs(1))));
+}
+
+#[test]
+fn an_attempt_that_merely_yields_does_not_time_out() {
+    for (retry, clock) in [manual(STEADY), paused(STEADY)] {
+        let attempt = || async {
+            for _ in 0..1000 {
+                yield_now().await;
+            }
+            Ok("done")
+        };
+        assert_eq!(
+            pollster::block_on(retry.run(attempt).timeout(secs(1), || "timed out")),
+            Ok("done")
+        );
+        assert_eq!((clock.schedule(), clock.now_nanos(), clock.next_wake()), (vec![], 0, None));
+    }
+}
+
+#[test]
+fn an_attempt_that_finishes_as_its_time_runs_out_counts() {
+    use holdoff::Clock;
+    let (retry, clock) = paused(STEADY);
+    let attempt = || async { Ok(clock.delay(secs(10)).await) };
+    assert_eq!(drive(&clock, retry.run(attempt).timeout(secs(10), || "timed out")), Ok(()));
+}
+
+#[cfg(feature = "tokio")]
+#[tokio::test]
+async fn on_tokio_a_busy_attempt_cannot_starve_its_timeout() {
+    let retry = holdoff::Retry::new(STEADY.max_attempts(1), holdoff::TokioClock);
+    let start = std::time::Instant::now();
+    let attempt = || async {
+        while start.elapsed() < secs(20) {
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    };
+    let error =
+        retry.run(attempt).timeout(crate::support::ms(5), || "timed out").await.unwrap_err();
+    assert_eq!(*error.inner(), "timed out");
+}

@@ -1,0 +1,75 @@
+//! What the compiler must accept.
+
+use std::cell::Cell;
+use std::future::{Ready, ready};
+use std::rc::Rc;
+
+use holdoff::parts::{Hooks, When};
+use holdoff::{Budget, CancelHandle, ManualClock, Policy, Retry, RetryController, RetryError, Run};
+
+use crate::support::{STEADY, manual, secs, yield_now};
+
+const fn is_send_and_sync<T: Send + Sync>() {}
+
+const _: () = {
+    is_send_and_sync::<(Budget, CancelHandle, ManualClock, Policy, RetryController)>();
+    is_send_and_sync::<(Retry<ManualClock>, RetryError<std::io::Error>)>();
+};
+
+async fn length(text: &str, calls: &mut u32) -> Result<usize, std::io::Error> {
+    yield_now().await;
+    *calls += 1;
+    if *calls < 3 { Err(std::io::ErrorKind::TimedOut.into()) } else { Ok(text.len()) }
+}
+
+#[tokio::test]
+async fn borrowed_captures_are_fine_under_spawn() {
+    let (retry, _) = manual(STEADY);
+    let task = tokio::spawn(async move {
+        let (text, token) = (String::from("borrowed"), tokio_util::sync::CancellationToken::new());
+        let from_run = retry
+            .run(|| async { length(&text, &mut 9).await })
+            .when(|error| error.kind() == std::io::ErrorKind::TimedOut)
+            .on_retry(|error, event| println!("{text}: {error} at {}", event.attempt))
+            .until(|length| length.is_power_of_two())
+            .timeout(secs(1), || std::io::ErrorKind::TimedOut.into())
+            .cancel_on(token.cancelled())
+            .await
+            .unwrap();
+
+        let mut calls = 0;
+        let mut attempts =
+            retry.attempts().when(|error: &std::io::Error| error.raw_os_error().is_none());
+        loop {
+            let result = length(&text, &mut calls).await;
+            if let Some(from_loop) = attempts.check(result).await.unwrap() {
+                break (from_run, from_loop, calls);
+            }
+        }
+    });
+    assert_eq!(task.await.unwrap(), (8, 8, 3));
+}
+
+#[test]
+fn nothing_has_to_be_send() {
+    let calls = Rc::new(Cell::new(0));
+    let operation = || async {
+        let calls = Rc::clone(&calls);
+        yield_now().await;
+        calls.set(calls.get() + 1);
+        Err::<(), _>(calls)
+    };
+    assert_eq!(pollster::block_on(manual(STEADY).0.run(operation)).unwrap_err().inner().get(), 4);
+}
+
+#[test]
+fn an_owning_run_can_be_named_and_returned() {
+    type Attempt = Ready<Result<u32, u32>>;
+    type Rule = Hooks<((), When<fn(&u32) -> bool>)>;
+    fn start() -> Run<Retry<ManualClock>, fn() -> Attempt, Attempt, Rule> {
+        let (operation, is_transient): (fn() -> Attempt, fn(&u32) -> bool) =
+            (|| ready(Err(1)), |_| false);
+        manual(STEADY).0.into_run(operation).when(is_transient)
+    }
+    assert_eq!(pollster::block_on(start()).unwrap_err().attempts(), 1);
+}
