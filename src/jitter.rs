@@ -13,7 +13,7 @@ use crate::spread::Fraction;
 pub enum Jitter {
     /// Exactly the base delay.
     None,
-    /// From zero to the base delay. Spreads a crowd best; choose it unless you need a floor.
+    /// From zero to the base delay. The choice for most clients, unless waits need a floor.
     Full,
     /// From half the base delay to all of it.
     Equal,
