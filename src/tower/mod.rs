@@ -33,7 +33,7 @@ pub use future::ResponseFuture;
 ///
 /// let service = ServiceBuilder::new()
 ///     .layer(RetryLayer::new(retry).when(|error: &Error| error.kind() == ErrorKind::TimedOut))
-///     .service_fn(|name: &str| async move { Ok::<_, Error>(name.len()) });
+///     .service_fn(|name: &'static str| async move { Ok::<_, Error>(name.len()) });
 ///
 /// assert_eq!(pollster::block_on(service.oneshot("holdoff"))?, 7);
 /// # Ok::<(), Error>(())

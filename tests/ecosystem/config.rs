@@ -1,0 +1,154 @@
+use std::time::Duration;
+
+use figment::providers::{Env, Format, Json, Toml};
+use figment::{Figment, Jail};
+use holdoff::{Backoff, Jitter, Policy};
+
+const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+#[track_caller]
+fn read(text: &str) -> Policy {
+    toml::from_str(text).unwrap()
+}
+
+#[track_caller]
+fn refusal(text: &str) -> String {
+    toml::from_str::<Policy>(text).unwrap_err().message().to_owned()
+}
+
+#[test]
+#[expect(clippy::result_large_err, reason = "figment's error type")]
+fn toml_json_and_the_environment_merge_through_a_loader() {
+    Jail::expect_with(|jail| {
+        jail.create_file("app.toml", "[retry]\ninitial = \"250ms\"\nfactor = 3\nmax_attempts = 2")?;
+        jail.create_file(
+            "app.json",
+            r#"{"retry": {"max": "1m", "jitter": 0.2, "reset_after": null}}"#,
+        )?;
+        jail.set_env("APP_RETRY__MAX_ATTEMPTS", "UNLIMITED");
+        jail.set_env("APP_RETRY__FACTOR", "1.5");
+        jail.set_env("APP_RETRY__MAX_ELAPSED", "1m 30s");
+        let load = || {
+            let sources = Figment::from(Toml::file("app.toml")).merge(Json::file("app.json"));
+            sources.merge(Env::prefixed("APP_").split("__")).extract_inner::<Policy>("retry")
+        };
+        let delays =
+            Policy::new(Backoff::exponential(ms(250), 1.5, ms(60_000)), Jitter::Proportional(0.2));
+        assert_eq!(load()?, delays.unlimited_attempts().max_elapsed(ms(90_000)));
+
+        jail.set_env("APP_RETRY__MAX_HINT", "30");
+        assert!(
+            load().unwrap_err().to_string().starts_with("`max_hint` is \"30\", which has no unit")
+        );
+        Ok(())
+    });
+}
+
+#[test]
+fn missing_keys_take_the_defaults() {
+    let backoff = |text| read(text).backoff();
+    assert_eq!(read(""), Policy::default());
+    assert_eq!(read("max_elapsed = '5m'"), Policy::default().max_elapsed(ms(300_000)));
+    assert_eq!(backoff("backoff = 'constant'"), Backoff::Constant(ms(100)));
+    assert_eq!(backoff("backoff = 'fibonacci'"), Backoff::fibonacci(ms(100), ms(10_000)));
+    assert_eq!(
+        backoff("backoff = 'linear'\ninitial = '2s'"),
+        Backoff::linear(ms(2000), ms(2000), ms(10_000))
+    );
+}
+
+#[test]
+fn durations_read_as_people_type_them() {
+    for (text, millis) in [
+        ("100MS", 100),
+        ("1M", 60_000),
+        ("1.5s", 1500),
+        ("1500 ms", 1500),
+        ("1m30s", 90_000),
+        ("1 minute, 30 Seconds", 90_000),
+        (" 2h\u{a0}", 7_200_000),
+        ("3d", 259_200_000),
+        ("2000µs", 2),
+        ("00:01:30", 90_000),
+        ("0s", 0),
+    ] {
+        assert_eq!(
+            read(&format!("max_hint = '{text}'")),
+            Policy::default().max_hint(ms(millis)),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn numbers_and_words_read_as_people_type_them() {
+    for two in ["2", "2.0", "'2'", "' 2.0 '"] {
+        assert_eq!(
+            read(&format!("factor = {two}\nmax_attempts = {two}")),
+            Policy::default().max_attempts(2)
+        );
+    }
+    assert_eq!(read("backoff = 'Exponential'\njitter = ' FULL'"), Policy::default());
+    assert_eq!(read("jitter = '0.2'").jitter(), Jitter::Proportional(0.2));
+}
+
+#[test]
+fn what_is_ambiguous_or_wrong_is_refused_with_the_key_and_the_cause() {
+    for (text, start) in [
+        ("initial = 100", "`initial` is \"100\", which has no unit"),
+        ("max = '1.5'", "`max` is \"1.5\", which has no unit"),
+        ("max = '1,500ms'", "`max` is \"1,500ms\", which has a comma"),
+        ("max = '1 month'", "`max` is \"1 month\", which is not a duration"),
+        ("max = '1m30'", "`max` is \"1m30\", which is not a duration"),
+        ("max = ''", "`max` is \"\", which is not a duration"),
+        (
+            "max = '99999999999999999999s'",
+            "`max` is \"99999999999999999999s\", which is not a duration",
+        ),
+        ("max = '-5s'", "`max` is \"-5s\", which is negative"),
+        ("max = ['5s']", "invalid type: sequence, expected a string or a number for `max`"),
+        (
+            "jitter = true",
+            "invalid type: boolean `true`, expected a string or a number for `jitter`",
+        ),
+        ("jitter = '20%'", "`jitter` is \"20%\", which is not \"none\""),
+        ("backoff = 'table'", "`backoff` is \"table\", which is not \"constant\""),
+        ("factor = '1,5'", "`factor` is \"1,5\", which is not a number"),
+        (
+            "max_attempts = -1",
+            "`max_attempts` is \"-1\", which is not \"unlimited\" or a whole number",
+        ),
+        ("max_attempts = 2.5", "`max_attempts` is \"2.5\", which is not"),
+        ("max_attempts = 4294967296", "`max_attempts` is \"4294967296\", which is not"),
+        ("max_retries = 3", "unknown field `max_retries`, expected one of `backoff`"),
+        ("delay = '1s'", "`delay` is not used by the exponential backoff"),
+        ("backoff = 'constant'\nmax = '1s'", "`max` is not used by the constant backoff"),
+        ("backoff = 'linear'\nfactor = 2", "`factor` is not used by the linear backoff"),
+        ("backoff = 'fibonacci'\nstep = '1s'", "`step` is not used by the fibonacci backoff"),
+        ("max_attempts = 0", "`max_attempts` is 0, but"),
+        ("factor = nan", "`factor` is NaN, but"),
+        ("jitter = 20", "`jitter` is 20, but"),
+        ("initial = '30s'", "`initial` is 30s, which is above `max` of 10s"),
+    ] {
+        assert!(refusal(text).starts_with(start), "{text}: {}", refusal(text));
+    }
+}
+
+#[test]
+fn a_repeated_key_an_unclear_null_and_a_list_are_refused() {
+    let refusal = |text| serde_json::from_str::<Policy>(text).unwrap_err().to_string();
+    assert!(refusal(r#"{"max": "1s", "max": "2s"}"#).starts_with("duplicate field `max`"));
+    assert!(
+        refusal(r#"{"max_attempts": null}"#).starts_with("`max_attempts` is null; give it a value")
+    );
+    assert!(refusal("[]").starts_with("invalid type: sequence, expected a retry policy"));
+}
+
+#[test]
+fn a_message_cannot_be_made_to_span_lines() {
+    for text in [r#"max = "1s\nforged""#, r#""max\nforged" = 1"#] {
+        assert!(refusal(text).contains(r"\nforged") && !refusal(text).contains('\n'));
+    }
+}

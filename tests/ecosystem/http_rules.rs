@@ -1,0 +1,102 @@
+use std::time::Duration;
+
+use holdoff::Verdict;
+use holdoff::http::{Idempotent, classify, copy_if_idempotent, is_idempotent, retry_after};
+use http::{HeaderMap, Method, Request, StatusCode};
+
+fn headers(pairs: &[(&str, &str)]) -> HeaderMap {
+    pairs
+        .iter()
+        .map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap()))
+        .collect()
+}
+
+fn hint_in_ms(pairs: &[(&str, &str)]) -> Option<f64> {
+    retry_after(&headers(pairs)).map(|hint| hint.as_nanos() as f64 / 1e6)
+}
+
+#[test]
+fn seconds_are_read_with_fractions_spaces_and_zeros() {
+    for (text, millis) in
+        [("0.503", 503.0), (" 5 ", 5000.0), ("007", 7000.0), ("0", 0.0), (".5", 500.0)]
+    {
+        assert_eq!(hint_in_ms(&[("retry-after", text)]), Some(millis), "{text:?}");
+    }
+}
+
+#[test]
+fn negative_and_unreadable_values_are_no_hint() {
+    assert_eq!(hint_in_ms(&[]), None);
+    for text in ["-1", "-0", "abc", "", ".", "1.2.3", "NaN", "inf", "1e3", "5s", "5, 6", "５"] {
+        assert_eq!(
+            hint_in_ms(&[("retry-after", text), ("retry-after-ms", text)]),
+            None,
+            "{text:?}"
+        );
+    }
+}
+
+#[test]
+fn huge_values_saturate() {
+    assert_eq!(hint_in_ms(&[("retry-after", "9999999999")]), Some(9_999_999_999_000.0));
+    for name in ["retry-after", "retry-after-ms"] {
+        for digits in [30, 400] {
+            assert_eq!(retry_after(&headers(&[(name, &"9".repeat(digits))])), Some(Duration::MAX));
+        }
+    }
+}
+
+#[test]
+fn milliseconds_come_first_if_they_are_readable() {
+    assert_eq!(hint_in_ms(&[("retry-after", "5"), ("retry-after-ms", "250.5")]), Some(250.5));
+    assert_eq!(hint_in_ms(&[("retry-after", "5"), ("retry-after-ms", "soon")]), Some(5000.0));
+}
+
+#[test]
+fn each_form_of_date_counts_from_the_servers_own_clock() {
+    for date in [
+        "Sun, 06 Nov 1994 08:49:37 GMT",
+        "Sunday, 06-Nov-94 08:49:37 GMT",
+        "Sun Nov  6 08:49:37 1994",
+    ] {
+        let from = |now| hint_in_ms(&[("retry-after", date), ("date", now)]);
+        assert_eq!(from("Sun, 06 Nov 1994 08:49:07 GMT"), Some(30_000.0), "{date}");
+        assert_eq!(from("Sun, 06 Nov 1994 08:49:38 GMT"), None);
+        assert_eq!(from("unreadable"), None);
+    }
+}
+
+#[test]
+fn exactly_six_statuses_are_retried() {
+    let verdict =
+        |code, headers: &HeaderMap| classify(StatusCode::from_u16(code).unwrap(), headers);
+    let retried = (100..1000).filter(|&code| verdict(code, &headers(&[])) == Verdict::Retry);
+    assert_eq!(retried.collect::<Vec<_>>(), [408, 429, 500, 502, 503, 504]);
+
+    let hint = headers(&[("retry-after", "2")]);
+    assert_eq!(verdict(503, &hint), Verdict::RetryAfter(Duration::from_secs(2)));
+    assert_eq!(verdict(301, &hint), Verdict::Stop);
+}
+
+#[test]
+fn other_methods_need_an_idempotency_key() {
+    let is_safe =
+        |method: &str, pairs| is_idempotent(&method.parse::<Method>().unwrap(), &headers(pairs));
+    for method in ["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"] {
+        assert!(is_safe(method, &[]), "{method}");
+    }
+    for method in ["POST", "PATCH", "CONNECT", "LOCK"] {
+        assert!(!is_safe(method, &[]) && !is_safe(method, &[("Idempotency-Key", " ")]), "{method}");
+        assert!(is_safe(method, &[("Idempotency-Key", "8e03")]), "{method}");
+    }
+}
+
+#[test]
+fn only_a_safe_request_is_copied() {
+    let copied_body = |request: http::request::Builder| {
+        copy_if_idempotent(&request.body("text").unwrap()).map(Request::into_body)
+    };
+    assert_eq!(copied_body(Request::put("/")), Some("text"));
+    assert_eq!(copied_body(Request::post("/")), None);
+    assert_eq!(copied_body(Request::post("/").extension(Idempotent)), Some("text"));
+}

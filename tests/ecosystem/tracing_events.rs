@@ -1,0 +1,105 @@
+use std::io::{Read, Seek};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry, Verdict};
+use serde_json::{Value, json};
+use tracing_subscriber::util::SubscriberInitExt;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn retry(clock: ManualClock) -> Retry<ManualClock> {
+    Retry::new(Policy::new(Backoff::Constant(SECOND), Jitter::None), clock).rand_seed(42)
+}
+
+/// The level and the fields of each event that `run` sends.
+fn events(run: impl FnOnce()) -> Vec<Value> {
+    let log = Arc::new(tempfile::tempfile().unwrap());
+    let subscriber = tracing_subscriber::fmt().json().with_writer(log.clone()).finish();
+    // While only one subscriber exists, tracing caches a callsite's interest from whichever thread
+    // meets it first, and other tests have none.
+    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
+    let _guard = subscriber.set_default();
+    run();
+
+    let mut text = String::new();
+    (&*log).rewind().and_then(|()| (&*log).read_to_string(&mut text)).unwrap();
+    let parse = |line| {
+        let event: Value = serde_json::from_str(line).unwrap();
+        assert_eq!(event["target"], "holdoff");
+        json!([event["level"], event["fields"]])
+    };
+    text.lines().map(parse).collect()
+}
+
+fn retrying(attempt: u32, delay: &str, reason: &str) -> Value {
+    json!(["INFO", {"message": "retrying", "attempt": attempt, "delay": delay, "reason": reason, "seed": 42}])
+}
+
+fn giving_up(attempt: u32, waited: &str, reason: &str) -> Value {
+    json!(["WARN", {"message": "giving up", "attempt": attempt, "waited": waited, "reason": reason, "seed": 42}])
+}
+
+#[test]
+fn each_retry_and_giving_up_is_one_event_with_nothing_of_the_error() {
+    let mut replies =
+        [Err("https://user:secret@host/"), Ok(()), Err("slow down"), Ok(())].into_iter();
+    let classify = |error: &&str| {
+        if *error == "slow down" { Verdict::RetryAfter(SECOND * 5) } else { Verdict::Retry }
+    };
+    let retry = retry(ManualClock::new());
+    let run = retry.blocking(|| replies.next().unwrap()).classify(classify).until(|()| false);
+    assert_eq!(
+        events(|| assert!(run.run().is_err())),
+        [
+            retrying(1, "1s", "Retry"),
+            retrying(2, "1s", "NotReady"),
+            retrying(3, "5s", "RetryAfter"),
+            giving_up(4, "7s", "AttemptsExhausted"),
+        ]
+    );
+}
+
+#[test]
+fn a_success_is_silent() {
+    assert!(
+        events(|| retry(ManualClock::new()).blocking(|| Ok::<_, ()>(())).run().unwrap()).is_empty()
+    );
+}
+
+#[test]
+fn a_cancelled_wait_is_reported() {
+    let token = tokio_util::sync::CancellationToken::new();
+    let mut run = pin!(
+        retry(ManualClock::paused())
+            .into_run(|| async { Err::<(), _>(()) })
+            .cancel_on(token.cancelled())
+    );
+    let cancel = || {
+        assert!(run.as_mut().now_or_never().is_none());
+        token.cancel();
+        assert!(run.now_or_never().is_some());
+    };
+    assert_eq!(events(cancel), [retrying(1, "1s", "Retry"), giving_up(1, "0ns", "Cancelled")]);
+}
+
+#[cfg(feature = "reqwest")]
+#[test]
+fn the_middleware_reports_no_url_header_or_body() {
+    let port = tokio::net::TcpSocket::new_v4().unwrap();
+    port.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let client = reqwest_middleware::ClientBuilder::new(
+        reqwest::Client::builder().no_proxy().build().unwrap(),
+    )
+    .with(holdoff::reqwest::RetryMiddleware::new(retry(ManualClock::new())))
+    .build();
+    let url = format!("http://{}/?token=secret", port.local_addr().unwrap());
+    let request = client.put(url).bearer_auth("secret").body("secret");
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+
+    let mut expected = [1, 2, 3].map(|attempt| retrying(attempt, "1s", "Retry")).to_vec();
+    expected.push(giving_up(4, "3s", "AttemptsExhausted"));
+    assert_eq!(events(|| assert!(runtime.block_on(request.send()).is_err())), expected);
+}
