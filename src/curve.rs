@@ -154,6 +154,10 @@ const fn growth(factor: f64, mut exponent: u32) -> f64 {
         if exponent == 0 {
             return total;
         }
+        // A higher bit is still to come, and it will take any delay past any cap.
+        if square > u64::MAX as f64 {
+            return f64::INFINITY;
+        }
         square *= square + 2.0;
     }
 }

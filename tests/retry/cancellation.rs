@@ -154,7 +154,7 @@ fn a_handle_wakes_every_thread_that_really_sleeps() {
     let retry = Retry::new(Policy::new(Backoff::Constant(Duration::MAX), Jitter::None), StdClock);
     let (handle, about_to_wait) = (CancelHandle::new(), std::sync::Barrier::new(4));
     let work = || {
-        let announce = |_: &&str, _| drop(about_to_wait.wait());
+        let announce = |_: &&str, _| _ = about_to_wait.wait();
         retry.blocking(fail).on_retry(announce).cancel_on(&handle).run().unwrap_err().reason()
     };
     std::thread::scope(|scope| {

@@ -8,7 +8,8 @@ use crate::support::{DOUBLING, STEADY, fail_always, manual, secs};
 fn crash_after(policy: Policy, lifetimes: &[u64]) -> (Vec<Duration>, Option<(StopReason, u32)>) {
     let (retry, clock) = manual(policy);
     let mut lifetimes = lifetimes.iter();
-    let crash = || lifetimes.next().map_or(Ok(()), |&seconds| Err(clock.advance(secs(seconds))));
+    let crash =
+        || lifetimes.next().map(|&seconds| clock.advance(secs(seconds))).map_or(Ok(()), Err);
     let failure = retry.blocking(crash).run().err();
     (clock.schedule(), failure.map(|error| (error.reason(), error.attempts())))
 }

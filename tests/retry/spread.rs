@@ -76,6 +76,22 @@ fn random_seeds_are_uniform_and_so_is_one_seed_over_time() {
 }
 
 #[test]
+fn one_delay_says_nothing_about_the_next_retry_or_the_next_block() {
+    let crowd: Vec<_> = (0..=20_000).map(|block| slots(block << 9)).collect();
+    for retry in 0..RETRIES - 1 {
+        let (mut by_retry, mut by_block) = ([0_u32; 100], [0_u32; 100]);
+        for pair in crowd.windows(2) {
+            by_retry[pair[0][retry] / 10 * 10 + pair[0][retry + 1] / 10] += 1;
+            by_block[pair[0][retry] / 10 * 10 + pair[1][retry] / 10] += 1;
+        }
+        // Each cell expects 200, with a standard deviation of 14.
+        for cells in [by_retry, by_block] {
+            assert!(cells.iter().all(|count| count.abs_diff(200) <= 65), "{retry}: {cells:?}");
+        }
+    }
+}
+
+#[test]
 fn calls_that_share_one_retry_are_not_in_step() {
     let (retry, _) = manual(Policy::default().max_attempts(2));
     let waits: HashSet<_> =

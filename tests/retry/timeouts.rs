@@ -2,7 +2,7 @@ use std::future::pending;
 use std::pin::pin;
 use std::rc::Rc;
 
-use holdoff::StopReason;
+use holdoff::{Clock, StopReason};
 
 use crate::support::{DOUBLING, STEADY, drive, manual, paused, poll_once, secs, yield_now};
 
@@ -83,9 +83,11 @@ fn an_attempt_that_merely_yields_does_not_time_out() {
 
 #[test]
 fn an_attempt_that_finishes_as_its_time_runs_out_counts() {
-    use holdoff::Clock;
     let (retry, clock) = paused(STEADY);
-    let attempt = || async { Ok(clock.delay(secs(10)).await) };
+    let attempt = || async {
+        clock.delay(secs(10)).await;
+        Ok(())
+    };
     assert_eq!(drive(&clock, retry.run(attempt).timeout(secs(10), || "timed out")), Ok(()));
 }
 

@@ -67,8 +67,8 @@ fn an_owning_run_can_be_named_and_returned() {
     type Attempt = Ready<Result<u32, u32>>;
     type Rule = Hooks<((), When<fn(&u32) -> bool>)>;
     fn start() -> Run<Retry<ManualClock>, fn() -> Attempt, Attempt, Rule> {
-        let (operation, is_transient): (fn() -> Attempt, fn(&u32) -> bool) =
-            (|| ready(Err(1)), |_| false);
+        let operation: fn() -> Attempt = || ready(Err(1));
+        let is_transient: fn(&u32) -> bool = |_| false;
         manual(STEADY).0.into_run(operation).when(is_transient)
     }
     assert_eq!(pollster::block_on(start()).unwrap_err().attempts(), 1);
