@@ -119,7 +119,7 @@ impl Curve {
             Self::Table(delays) => {
                 nanos(delays[min(attempt as u64, delays.len() as u64 - 1) as usize])
             }
-            Self::Doubling { .. } | Self::Exponential { .. } => self.base(attempt),
+            Self::Doubling { .. } | Self::Exponential { .. } => unreachable!(),
         }
     }
 }

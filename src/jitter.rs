@@ -33,18 +33,19 @@ pub(crate) struct Window {
 }
 
 impl Jitter {
+    /// Only the default is inlined into each caller.
     #[inline(always)]
-    pub(crate) const fn window(self, curve: &Curve, attempt: u32, prev: u64) -> Window {
+    pub(crate) const fn window(&self, curve: &Curve, attempt: u32, prev: u64) -> Window {
         let base = curve.base(attempt);
-        match self {
+        match *self {
             Self::Full => Window { low: 0, high: base },
             _ => self.window_around(base, curve, prev),
         }
     }
 
     #[inline(never)]
-    const fn window_around(self, base: u64, curve: &Curve, prev: u64) -> Window {
-        match self {
+    const fn window_around(&self, base: u64, curve: &Curve, prev: u64) -> Window {
+        match *self {
             Self::None => Window { low: base, high: base },
             Self::Full => Window { low: 0, high: base },
             Self::Equal => Window::upper_half(base),

@@ -99,7 +99,16 @@ impl<C> Retry<C> {
     where
         C: TimeSource,
     {
-        self.policy.is_timed().then(|| self.clock.now_nanos())
+        self.policy.is_timed().then(|| self.now_nanos())
+    }
+
+    /// `cold`, because a jump is nothing beside reading a clock, and the other path runs straight.
+    #[cold]
+    fn now_nanos(&self) -> u64
+    where
+        C: TimeSource,
+    {
+        self.clock.now_nanos()
     }
 
     /// Calls `operation` and awaits it, again and again, until it succeeds or the run gives up.

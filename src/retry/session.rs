@@ -89,7 +89,7 @@ impl<R: AsRetry<Clock: TimeSource>, H> Session<R, H> {
     #[inline]
     pub(crate) fn resume(&mut self) {
         if self.retry().policy.reset_after.is_some() {
-            self.controller.on_attempt(self.clock().now_nanos());
+            self.controller.on_attempt(self.retry().now_nanos());
         }
     }
 
