@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use crate::nanos::nanos;
 use crate::spread::Fraction;
-use crate::{Policy, StopReason, Verdict};
+use crate::{Decision, Policy, StopReason, Verdict};
 
 /// The state of one run, and the rules that decide after each failure.
 ///
@@ -27,16 +27,6 @@ use crate::{Policy, StopReason, Verdict};
 /// ```
 #[derive(Clone, Debug)]
 pub struct RetryController(Phase);
-
-/// What [`RetryController`] answers to a failure.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum Decision {
-    /// Try again after this long.
-    Wait(Duration),
-    /// Give up.
-    Stop(StopReason),
-}
 
 #[derive(Clone, Debug)]
 enum Phase {
@@ -108,13 +98,7 @@ impl RetryController {
         now_nanos: u64,
         entropy: u64,
     ) -> Decision {
-        Decision::from_ruling(self.decide(
-            policy,
-            Failure::of(verdict),
-            now_nanos,
-            || entropy,
-            || true,
-        ))
+        self.answer(policy, verdict, now_nanos, entropy, || true)
     }
 
     /// Like [`on_failure`](Self::on_failure), but a retry also takes a token from `budget`.
@@ -129,14 +113,20 @@ impl RetryController {
         entropy: u64,
         budget: &crate::Budget,
     ) -> Decision {
-        let withdraw = || budget.withdraw();
-        Decision::from_ruling(self.decide(
-            policy,
-            Failure::of(verdict),
-            now_nanos,
-            || entropy,
-            withdraw,
-        ))
+        self.answer(policy, verdict, now_nanos, entropy, || budget.withdraw())
+    }
+
+    #[inline]
+    fn answer(
+        &mut self,
+        policy: &Policy,
+        verdict: Verdict,
+        now: u64,
+        entropy: u64,
+        withdraw: impl FnOnce() -> bool,
+    ) -> Decision {
+        let ruling = self.decide(policy, Failure::of(verdict), now, || entropy, withdraw);
+        ruling.map_or_else(Decision::Stop, |wait| Decision::Wait(wait.duration()))
     }
 
     /// Notes when a retry really began, for [`reset_after`](Policy::reset_after). Without this
@@ -309,13 +299,6 @@ impl Wait {
     #[inline]
     pub(crate) const fn duration(self) -> Duration {
         Duration::from_nanos(self.nanos)
-    }
-}
-
-impl Decision {
-    #[inline]
-    fn from_ruling(ruling: Result<Wait, StopReason>) -> Self {
-        ruling.map_or_else(Self::Stop, |wait| Self::Wait(wait.duration()))
     }
 }
 

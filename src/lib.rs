@@ -91,7 +91,7 @@ pub use clock::TokioClock;
 #[cfg(feature = "wasm")]
 pub use clock::WasmClock;
 pub use clock::{BlockingClock, Clock};
-pub use controller::{Decision, RetryController};
+pub use controller::RetryController;
 pub use delays::Delays;
 pub use error::{PollError, RetryError};
 pub use jitter::Jitter;
@@ -105,7 +105,7 @@ pub use retry::hooks::RetryEvent;
 #[cfg(feature = "stream")]
 pub use retry::reconnect::Reconnect;
 pub use retry::run::Run;
-pub use verdict::{StopReason, Verdict};
+pub use verdict::{Decision, StopReason, Verdict};
 
 /// The types that builder methods put in a run's type parameters. You need them only to spell
 /// such a type out, as in a struct field.
@@ -114,3 +114,20 @@ pub mod parts {
     pub use crate::retry::hooks::{Classify, Hooks, OnRetry, Until, When};
     pub use crate::retry::timeout::Timeout;
 }
+
+/// Compiles and runs the snippets in the manual.
+#[cfg(all(
+    doctest,
+    feature = "reqwest",
+    feature = "serde",
+    feature = "stream",
+    feature = "tokio",
+    feature = "tower"
+))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/configuration.md")]
+#[doc = include_str!("../docs/integrations.md")]
+#[doc = include_str!("../docs/migrating.md")]
+#[doc = include_str!("../docs/policy.md")]
+#[doc = include_str!("../docs/recipes.md")]
+mod manual {}

@@ -1,4 +1,4 @@
-//! What a failure means, and why a run ends.
+//! What the controller is told about a failure, and what it answers.
 
 use core::fmt;
 use core::time::Duration;
@@ -15,6 +15,16 @@ pub enum Verdict {
     RetryAfter(Duration),
     /// Trying again will not help.
     Stop,
+}
+
+/// What [`RetryController`](crate::RetryController) answers to a failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub enum Decision {
+    /// Try again after this long.
+    Wait(Duration),
+    /// Give up.
+    Stop(StopReason),
 }
 
 /// Why a run gave up.
