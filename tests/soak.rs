@@ -1,5 +1,6 @@
 //! 100,000 calls through the reqwest middleware to a loopback server that fails, stalls and resets
-//! at random. Run it with `cargo test --release --all-features --test soak -- --ignored --nocapture`.
+//! at random. Run it with
+//! `cargo test --release --all-features --test soak -- --ignored --nocapture`.
 
 #![cfg(all(feature = "reqwest", feature = "tokio", target_os = "linux"))]
 

@@ -1,5 +1,6 @@
 //! The only door to time and entropy: the clock traits, their implementations and their timers.
 
+mod borrowed;
 #[cfg(feature = "embassy")]
 mod embassy;
 #[cfg(any(
@@ -30,6 +31,11 @@ pub use wasm::{WasmClock, WasmDelay};
 ///
 /// A clock on a real timer should survive [`Duration::MAX`], never wake early, and yield to the
 /// executor even on a zero delay, so that a failing loop cannot starve other tasks.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an async clock",
+    note = "async retries need a `Clock`, such as `TokioClock` from holdoff's `tokio` feature",
+    note = "`StdClock` is for `blocking` and `check_blocking` only"
+)]
 pub trait Clock {
     /// The timer. It is stored inside every retrying future, so box it if it is large.
     type Delay: Future<Output = ()>;
@@ -54,7 +60,7 @@ pub trait Clock {
 /// only for a clock that is just a [`BlockingClock`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a clock",
-    note = "use one of holdoff's clocks by value, or implement `Clock` or `BlockingClock`"
+    note = "use one of holdoff's clocks, or implement `Clock` or `BlockingClock`"
 )]
 pub trait TimeSource {
     /// As [`Clock::now_nanos`].

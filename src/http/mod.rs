@@ -25,7 +25,7 @@ pub use retry_after::retry_after;
 #[derive(Clone, Copy, Debug)]
 pub struct Idempotent;
 
-/// Retries 408, 429, 500, 502, 503 and 504, after the server's [hint](retry_after()) if it gave one.
+/// Retries 408, 429, 500, 502, 503 and 504, after the server's [hint](retry_after()) if any.
 /// Any other status is final: [`Verdict::Stop`].
 #[inline]
 #[must_use]

@@ -65,7 +65,7 @@ impl BlockingSignal for &CancelHandle {
     }
 
     fn sleep(&self, clock: &impl BlockingClock, duration: Duration) {
-        // Listed before the flag is read, so a cancellation is either seen or followed by an unpark.
+        // Listed before the flag is read, so a cancellation is either seen or unparks the thread.
         let thread = thread::current();
         let id = thread.id();
         self.sleepers().insert(id, thread);

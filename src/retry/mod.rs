@@ -1,7 +1,7 @@
 //! A policy joined to a clock, and the forms of retrying that start from it.
 
 #[macro_use]
-pub(crate) mod hooks;
+mod methods;
 
 pub(crate) mod attempts;
 pub(crate) mod blocking;
@@ -9,6 +9,7 @@ pub(crate) mod cancel;
 #[cfg(feature = "std")]
 pub(crate) mod cancel_handle;
 mod funds;
+pub(crate) mod hooks;
 #[cfg(feature = "stream")]
 pub(crate) mod reconnect;
 pub(crate) mod run;
@@ -114,7 +115,7 @@ impl<C> Retry<C> {
     /// Calls `operation` and awaits it, again and again, until it succeeds or the run gives up.
     ///
     /// Nothing has to be `Send` or `'static`, and the future is `Send` when its parts are. The
-    /// operation's futures cannot borrow mutably from it; use [`attempts`](Self::attempts) for that.
+    /// operation's futures cannot borrow mutably; use [`attempts`](Self::attempts) for that.
     ///
     /// ```
     /// # use holdoff::{ManualClock, Policy, Retry};

@@ -44,7 +44,7 @@ impl<R: AsRetry<Clock: Clock>, F, Fut, L, W, S> Run<R, F, Fut, Hooks<L>, W, S> {
     /// let subscribe = || async { Ok(stream::iter([Ok("tick"), Err("connection lost")])) };
     /// let ticks = retry.run(subscribe).reconnecting().take(3);
     ///
-    /// assert_eq!(pollster::block_on(ticks.collect::<Vec<_>>()), [Ok("tick"), Ok("tick"), Ok("tick")]);
+    /// assert_eq!(pollster::block_on(ticks.collect::<Vec<_>>()), vec![Ok("tick"); 3]);
     /// ```
     pub fn reconnecting<St, T, E>(self) -> Reconnect<Self, St, E, fn(&T) -> bool>
     where

@@ -23,7 +23,7 @@ impl Probe {
     }
 }
 
-impl Clock for &Probe {
+impl Clock for Probe {
     type Delay = Ready<()>;
 
     fn now_nanos(&self) -> u64 {
@@ -40,7 +40,7 @@ impl Clock for &Probe {
     }
 }
 
-impl BlockingClock for &Probe {
+impl BlockingClock for Probe {
     fn sleep(&self, _: Duration) {
         self.count(2);
     }

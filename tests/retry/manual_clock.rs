@@ -17,6 +17,19 @@ fn a_delay_ends_at_once_moves_the_time_and_is_recorded() {
 }
 
 #[test]
+fn a_borrowed_clock_is_the_same_clock() {
+    fn exercise(clock: impl Clock + BlockingClock) -> (u64, u64) {
+        drop((clock.delay(secs(1)), clock.timeout(secs(9))));
+        clock.sleep(secs(2));
+        clock.sleep_unless(secs(3), &|| false);
+        (Clock::now_nanos(&clock), Clock::entropy(&clock) + Clock::entropy(&clock))
+    }
+    let clock = ManualClock::new();
+    assert_eq!(exercise(&clock), (6_000_000_000, 3));
+    assert_eq!(clock.schedule(), [1, 2, 3].map(secs));
+}
+
+#[test]
 fn time_saturates() {
     let clock = ManualClock::new();
     clock.sleep(Duration::MAX);

@@ -74,7 +74,9 @@ pub(super) fn duration(text: &str) -> Parsed<Duration> {
     let signed = SpanParser::new()
         .parse_span(text)
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
-        .map_err(|_| "is not a duration like \"1m 30s\", in units from largest to smallest of w, d, h, m, s, ms, us and ns")?;
+        .map_err(
+            |_| "is not a duration like \"1m 30s\", in w, d, h, m, s, ms, us or ns, largest first",
+        )?;
     signed.try_into().map_err(|_| "is negative")
 }
 
