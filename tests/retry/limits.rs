@@ -1,8 +1,9 @@
+use std::pin::pin;
 use std::time::Duration;
 
 use holdoff::{Backoff, Jitter, Policy, StopReason, Verdict};
 
-use crate::support::{DOUBLING, STEADY, fail_always, manual, secs};
+use crate::support::{DOUBLING, STEADY, fail_always, manual, paused, poll_once, secs};
 
 /// Fails once after each of `lifetimes`, then succeeds. Gives the waits and the failure, if any.
 fn crash_after(policy: Policy, lifetimes: &[u64]) -> (Vec<Duration>, Option<(StopReason, u32)>) {
@@ -105,6 +106,19 @@ fn a_long_attempt_restarts_the_delays() {
 fn waiting_does_not_count_as_being_healthy() {
     let policy = DOUBLING.unlimited_attempts().reset_after(secs(2));
     assert_eq!(crash_after(policy, &[0; 5]).0, [1, 2, 4, 8, 8].map(secs));
+}
+
+#[test]
+fn oversleeping_does_not_count_as_being_healthy_either() {
+    let (retry, clock) = paused(DOUBLING.reset_after(secs(60)));
+    let mut attempts = retry.attempts();
+    let mut run = pin!(retry.run(|| async { Err::<(), _>(()) }));
+    let mut own_loop = pin!(async { while attempts.check(Err::<(), _>(())).await.is_ok() {} });
+    for _ in 0..3 {
+        assert!(poll_once(run.as_mut()).is_pending() && poll_once(own_loop.as_mut()).is_pending());
+        clock.advance(secs(3600));
+    }
+    assert_eq!(clock.schedule(), [1, 1, 2, 2, 4, 4].map(secs));
 }
 
 #[test]
