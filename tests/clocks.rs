@@ -112,10 +112,7 @@ mod on_tokio {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn paused_time_is_followed_even_from_behind_another_runtimes() {
-        std::thread::sleep(Duration::from_millis(5));
-        std::thread::spawn(|| TokioClock.now_nanos()).join().unwrap();
-
+    async fn paused_time_is_followed() {
         let start = TokioClock.now_nanos();
         TokioClock.delay(Duration::from_millis(1)).await;
         assert_eq!(TokioClock.now_nanos() - start, 1_000_000);
@@ -124,11 +121,13 @@ mod on_tokio {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_delay_beyond_tokios_thirty_years_does_not_end_then() {
-        let mut delay = pin!(TokioClock.delay(LONG[2]));
-        assert!(is_pending(delay.as_mut()).await);
-        tokio::time::advance(LONG[2] / 2).await;
-        assert!(is_pending(delay).await);
+    async fn only_delays_within_tokios_thirty_years_end_in_fifty() {
+        let years = |count: u64| Duration::from_secs(count * 365 * 86_400);
+        let (mut within, mut beyond) = (TokioClock.delay(years(30)), TokioClock.delay(years(100)));
+        assert!(is_pending(pin!(&mut within)).await && is_pending(pin!(&mut beyond)).await);
+        tokio::time::sleep(years(25)).await;
+        tokio::time::sleep(years(25)).await;
+        assert!(!is_pending(pin!(within)).await && is_pending(pin!(beyond)).await);
     }
 
     #[tokio::test]

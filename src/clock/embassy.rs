@@ -39,13 +39,7 @@ impl Clock for EmbassyClock {
     }
 
     fn delay(&self, duration: Duration) -> Timer {
-        let duration = nanos(duration);
-        let ticks = (duration / NANOS_PER_SECOND)
-            .saturating_mul(TICK_HZ)
-            .saturating_add((duration % NANOS_PER_SECOND * TICK_HZ).div_ceil(NANOS_PER_SECOND));
-        // Part of the current tick has passed already, so the count starts at the next.
-        let start = Instant::now().as_ticks().saturating_add(u64::from(ticks != 0));
-        Timer::at(Instant::from_ticks(start.saturating_add(ticks)))
+        Timer::at(Instant::from_ticks(deadline(Instant::now().as_ticks(), nanos(duration))))
     }
 
     fn entropy(&self) -> u64 {
@@ -54,5 +48,25 @@ impl Clock for EmbassyClock {
         let drawn = DRAWN.load(Relaxed);
         DRAWN.store(drawn.wrapping_add(1), Relaxed);
         self.first_seed.wrapping_add(u64::from(drawn))
+    }
+}
+
+fn deadline(now_ticks: u64, nanos: u64) -> u64 {
+    let ticks = (nanos / NANOS_PER_SECOND)
+        .saturating_mul(TICK_HZ)
+        .saturating_add((nanos % NANOS_PER_SECOND * TICK_HZ).div_ceil(NANOS_PER_SECOND));
+    // Part of the current tick has passed already, so the count starts at the next.
+    now_ticks.saturating_add(u64::from(ticks != 0)).saturating_add(ticks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The host's ticks are too short for a real timer to show this.
+    #[test]
+    fn a_wait_is_rounded_up_and_skips_the_tick_in_progress() {
+        let deadlines = [0, 1, NANOS_PER_SECOND].map(|nanos| deadline(10, nanos));
+        assert_eq!(deadlines, [10, 12, 11 + TICK_HZ]);
     }
 }

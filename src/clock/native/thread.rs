@@ -52,3 +52,15 @@ pub(super) fn instant_nanos(instant: Instant) -> u64 {
         None => AT_ORIGIN.saturating_sub(nanos(origin - instant)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn instants_before_the_origin_keep_their_distance() {
+        let now = Instant::now();
+        let earlier = now - Duration::from_secs(5);
+        assert_eq!(instant_nanos(now) - instant_nanos(earlier), 5_000_000_000);
+    }
+}
