@@ -7,7 +7,7 @@ use ::http::Extensions;
 use reqwest_middleware::reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next, Result};
 
-use crate::http::{Idempotent, classify, is_idempotent};
+use crate::http::{classify, may_resend};
 use crate::retry::session::Session;
 use crate::{Clock, Retry, Verdict};
 
@@ -71,9 +71,8 @@ impl<C, K> RetryMiddleware<C, K> {
     }
 
     fn copy(&self, request: &Request, extensions: &Extensions) -> Option<Request> {
-        let is_safe = self.assume_idempotent
-            || is_idempotent(request.method(), request.headers())
-            || extensions.get::<Idempotent>().is_some();
+        let is_safe =
+            self.assume_idempotent || may_resend(request.method(), request.headers(), extensions);
         is_safe.then(|| request.try_clone())?
     }
 }

@@ -15,7 +15,7 @@
 
 mod retry_after;
 
-use ::http::{HeaderMap, Method, Request, StatusCode};
+use ::http::{Extensions, HeaderMap, Method, Request, StatusCode};
 
 use crate::Verdict;
 
@@ -56,7 +56,10 @@ pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
 /// the tower layer's `copy_request`.
 #[must_use]
 pub fn copy_if_idempotent<B: Clone>(request: &Request<B>) -> Option<Request<B>> {
-    let is_safe = is_idempotent(request.method(), request.headers())
-        || request.extensions().get::<Idempotent>().is_some();
-    is_safe.then(|| request.clone())
+    may_resend(request.method(), request.headers(), request.extensions()).then(|| request.clone())
+}
+
+#[inline]
+pub(crate) fn may_resend(method: &Method, headers: &HeaderMap, extensions: &Extensions) -> bool {
+    is_idempotent(method, headers) || extensions.get::<Idempotent>().is_some()
 }
