@@ -22,14 +22,23 @@ pub async fn save_draft() -> Result<u32, RetryError<&'static str>> {
         .await
 }
 
+#[cfg(target_arch = "wasm32")]
 fn log(message: &str) {
     web_sys::console::log_1(&message.into());
 }
 
+#[cfg(target_arch = "wasm32")]
 fn main() {
-    if !cfg!(target_arch = "wasm32") {
-        eprintln!("this example runs in a browser; build it with --target wasm32-unknown-unknown");
-        std::process::exit(2);
-    }
     wasm_bindgen_futures::spawn_local(async { log(&format!("saved: {:?}", save_draft().await)) });
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn log(message: &str) {
+    eprintln!("{message}");
+}
+
+#[cfg(not(target_arch = "wasm32"))]
+fn main() -> std::process::ExitCode {
+    log("this example runs in a browser; build it with --target wasm32-unknown-unknown");
+    std::process::ExitCode::from(2)
 }
