@@ -1,43 +1,44 @@
-//! Retries in a `tower` stack of HTTP services.
-//! Needs `holdoff` with `http`, `tokio` and `tower`, `http`, `tokio` with `full`, and `tower` with
-//! `limit`, `timeout` and `util`.
+//! Retries in a `tower` stack that is not HTTP. For HTTP and gRPC, see `hyper_client.rs` and
+//! `tonic_client.rs`.
+//! Needs `holdoff` with `tokio` and `tower`, `tokio` with `full`, and `tower` with `limit` and `util`.
 
+use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use holdoff::tower::RetryLayer;
 use holdoff::{Policy, Retry, TokioClock};
-use http::{Request, Response};
-use tower::timeout::error::Elapsed;
-use tower::{BoxError, ServiceBuilder, ServiceExt};
+use tower::{ServiceBuilder, ServiceExt};
 
-#[tokio::main]
-async fn main() -> Result<(), BoxError> {
-    let retry = RetryLayer::new(Retry::new(Policy::default(), TokioClock))
-        .copy_request(holdoff::http::copy_if_idempotent)
-        .classify_response(|response: &Response<String>| {
-            holdoff::http::classify(response.status(), response.headers())
-        })
-        .when(|error: &BoxError| error.is::<Elapsed>());
-
-    // Layers below the retry apply to each attempt, so a request that waits holds no permit.
-    let service = ServiceBuilder::new()
-        .layer(retry)
-        .concurrency_limit(8)
-        .timeout(Duration::from_millis(200))
-        .service_fn(backend);
-
-    let response = service.oneshot(Request::get("/report").body(String::new())?).await?;
-    println!("{}: {}", response.status(), response.body());
-    Ok(())
+#[derive(Clone, Debug)]
+enum Command {
+    Get(&'static str),
+    Increment(&'static str),
 }
 
-/// Hangs, then is overloaded, then works.
-async fn backend(_: Request<String>) -> http::Result<Response<String>> {
+#[tokio::main]
+async fn main() {
+    let retry = RetryLayer::new(Retry::new(Policy::default(), TokioClock))
+        .copy_request(|command: &Command| {
+            matches!(command, Command::Get(_)).then(|| command.clone())
+        })
+        .timeout(Duration::from_millis(200), || io::Error::from(ErrorKind::TimedOut))
+        .when(|error: &io::Error| error.kind() == ErrorKind::TimedOut);
+
+    // Layers below the retry apply to each attempt, so a call that waits holds no permit.
+    let store = ServiceBuilder::new().layer(retry).concurrency_limit(8).service_fn(store);
+
+    for command in [Command::Get("visits"), Command::Increment("visits")] {
+        println!("{command:?}: {:?}", store.clone().oneshot(command.clone()).await);
+    }
+}
+
+/// Hangs on every other call.
+async fn store(command: Command) -> io::Result<String> {
     static CALLS: AtomicU32 = AtomicU32::new(0);
-    match CALLS.fetch_add(1, Relaxed) + 1 {
-        1 => std::future::pending().await,
-        2 => Response::builder().status(503).body(String::new()),
-        call => Ok(Response::new(format!("answered on call {call}"))),
+    let (Command::Get(key) | Command::Increment(key)) = command;
+    match CALLS.fetch_add(1, Relaxed) % 2 {
+        0 => std::future::pending().await,
+        _ => Ok(format!("{key} = 17")),
     }
 }

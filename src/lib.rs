@@ -1,19 +1,28 @@
 //! Retries with backoff, evenly spread jitter and budgets, on a clock you can fake.
 //!
+//! With the `tokio` feature:
+//!
 //! ```
-//! use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry};
-//! use std::time::Duration;
+//! # #[cfg(feature = "tokio")] {
+//! use holdoff::{Policy, Retry, TokioClock};
+//! use std::io::{self, ErrorKind};
+//! use tokio::net::TcpStream;
 //!
-//! let backoff = Backoff::doubling(Duration::from_secs(1), Duration::from_secs(8));
-//! let clock = ManualClock::new(); // In production: TokioClock, StdClock, ...
-//! let retry = Retry::new(Policy::new(backoff, Jitter::None), clock.clone());
+//! static RETRY: Retry<TokioClock> = Retry::new(Policy::DEFAULT, TokioClock);
 //!
-//! let mut replies = [Err("busy"), Err("busy"), Ok("hello")].into_iter();
-//! let reply = retry.blocking(|| replies.next().unwrap()).run();
-//!
-//! assert_eq!(reply, Ok("hello"));
-//! assert_eq!(clock.schedule(), [Duration::from_secs(1), Duration::from_secs(2)]);
+//! async fn connect(address: &str) -> io::Result<TcpStream> {
+//!     RETRY
+//!         .run(|| TcpStream::connect(address))
+//!         .when(|error| error.kind() == ErrorKind::ConnectionRefused)
+//!         .plain()
+//!         .await
+//! }
+//! # }
 //! ```
+//!
+//! [`Policy::DEFAULT`] makes 4 attempts, with jittered delays that double from 100 ms. [`Retry`]
+//! lists the other forms: blocking, your own loop, and hedged. In a test, a `ManualClock` records
+//! the waits and does not sleep.
 //!
 //! # Layers
 //!
@@ -23,9 +32,10 @@
 //! |---|---|
 //! | [`Backoff`], [`Jitter`] | attempt number to delay, as pure functions |
 //! | [`Policy`] | those delays, and the limits on a run |
-//! | [`RetryController`] | every decision: wait this long, or stop for this reason |
 //! | [`Clock`], [`BlockingClock`] | the only door to time and entropy |
+//! | [`RetryController`] | every decision: wait this long, or stop for this reason |
 //! | [`Retry`] | drives the controller as a future, a blocking call, your own loop or a stream |
+//! | `http`, `tower`, `reqwest` | drive it for a client, and know what its responses mean |
 //!
 //! # Features
 //!
@@ -38,9 +48,9 @@
 //! | `stream` | streams that reconnect |
 //! | `serde` | [`Policy`] in configuration files and environment variables |
 //! | `tracing` | an event for each retry and for giving up |
-//! | `http` | which responses and requests to retry, and `Retry-After` |
-//! | `tower` | a layer |
-//! | `reqwest` | a `reqwest-middleware` middleware |
+//! | `http` | which responses and requests to retry, and servers' hints |
+//! | `tower` | a layer; with `http`, also one for HTTP and gRPC clients |
+//! | `reqwest` | a `reqwest-middleware` middleware, and rules for plain `reqwest` |
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -51,68 +61,95 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
-mod backoff;
-#[cfg(target_has_atomic = "32")]
-mod budget;
+#[cfg(any(feature = "http", feature = "tower"))]
+mod adapters;
 pub mod clock;
 mod controller;
-mod curve;
-mod delays;
-mod error;
-#[cfg(feature = "http")]
-pub mod http;
-mod jitter;
+mod delay;
 mod nanos;
 mod policy;
-#[cfg(feature = "reqwest")]
-pub mod reqwest;
 mod retry;
-mod spread;
+mod sealed;
+
+#[cfg(feature = "http")]
+pub use adapters::http;
+#[cfg(feature = "reqwest")]
+pub use adapters::reqwest;
 #[cfg(feature = "tower")]
-pub mod tower;
-mod verdict;
-
-#[cfg(target_has_atomic = "32")]
-use core::sync::atomic::AtomicU32;
-
-pub use backoff::Backoff;
-#[cfg(target_has_atomic = "32")]
-pub use budget::Budget;
+pub use adapters::tower;
 #[cfg(feature = "embassy")]
+#[doc(inline)]
 pub use clock::EmbassyClock;
 #[cfg(feature = "std")]
+#[doc(inline)]
 pub use clock::ManualClock;
 #[cfg(all(feature = "smol", not(all(target_family = "wasm", target_os = "unknown"))))]
+#[doc(inline)]
 pub use clock::SmolClock;
 #[cfg(all(feature = "std", not(all(target_family = "wasm", target_os = "unknown"))))]
+#[doc(inline)]
 pub use clock::StdClock;
 #[cfg(all(feature = "tokio", not(all(target_family = "wasm", target_os = "unknown"))))]
+#[doc(inline)]
 pub use clock::TokioClock;
 #[cfg(feature = "wasm")]
+#[doc(inline)]
 pub use clock::WasmClock;
+#[doc(inline)]
 pub use clock::{BlockingClock, Clock};
 pub use controller::RetryController;
-pub use delays::Delays;
-pub use error::{PollError, RetryError};
-pub use jitter::Jitter;
-pub use policy::{Policy, PolicyError};
+#[cfg(target_has_atomic = "32")]
+pub use controller::budget::Budget;
+pub use controller::verdict::{Decision, StopReason, Verdict};
+pub use delay::backoff::Backoff;
+pub use delay::jitter::Jitter;
+pub use delay::series::Delays;
+pub use policy::Policy;
+pub use policy::validate::PolicyError;
 pub use retry::Retry;
 pub use retry::attempts::Attempts;
 pub use retry::blocking::Blocking;
 #[cfg(feature = "std")]
 pub use retry::cancel_handle::CancelHandle;
+pub use retry::error::{PollError, RetryError};
 pub use retry::hooks::RetryEvent;
+pub use retry::plain::Plain;
 #[cfg(feature = "stream")]
 pub use retry::reconnect::Reconnect;
 pub use retry::run::Run;
-pub use verdict::{Decision, StopReason, Verdict};
 
-/// The types that builder methods put in a run's type parameters. You need them only to spell
-/// such a type out, as in a struct field.
+/// The types that builder methods put in a run's type parameters, and the sealed traits that bound
+/// them. You need them only to spell such a type out, or to be generic over one.
+///
+/// ```
+/// use holdoff::parts::{AsRetry, HookSet};
+/// use holdoff::{Attempts, BlockingClock, RetryError};
+///
+/// fn read_sensor<R, H>(mut attempts: Attempts<R, H>) -> Result<u8, RetryError<H::Error>>
+/// where
+///     R: AsRetry<Clock: BlockingClock>,
+///     H: HookSet<u8, &'static str>,
+/// {
+///     loop {
+///         if let Some(reading) = attempts.check_blocking(Ok(21))? {
+///             return Ok(reading);
+///         }
+///     }
+/// }
+/// ```
 pub mod parts {
-    pub use crate::retry::cancel::{CancelOn, Cancellable};
-    pub use crate::retry::hooks::{Classify, Hooks, OnRetry, Until, When};
-    pub use crate::retry::timeout::Timeout;
+    #[cfg(any(feature = "tower", feature = "reqwest"))]
+    pub use crate::adapters::hooks::{CallHook, ClassifyExchange, ClassifyResponse};
+    #[cfg(feature = "reqwest")]
+    pub use crate::adapters::reqwest::send::SendUnlessWasm;
+    #[cfg(feature = "tower")]
+    pub use crate::adapters::tower::copy::{
+        AssumeIdempotent, CopyRequest, CopyRule, KnowsWhatToResend,
+    };
+    pub use crate::retry::as_retry::AsRetry;
+    pub use crate::retry::cancel::{AsyncSignal, BlockingSignal, CancelOn};
+    pub use crate::retry::hooks::{Classify, ErrorHook, HookSet, Hooks, OnRetry, Timeout, When};
+    pub use crate::retry::outcome::{ErrorSlot, Until, ValueHook, Widen};
 }
 
 /// Compiles and runs the snippets in the manual.

@@ -2,7 +2,7 @@
 
 use core::time::Duration;
 
-use super::{BlockingClock, Clock};
+use super::{BlockingClock, Clock, TimeSource};
 
 #[diagnostic::do_not_recommend]
 impl<C: Clock> Clock for &C {
@@ -26,7 +26,10 @@ impl<C: Clock> Clock for &C {
 }
 
 #[diagnostic::do_not_recommend]
-impl<C: Clock + BlockingClock> BlockingClock for &C {
+impl<'a, C: BlockingClock> BlockingClock for &'a C
+where
+    &'a C: TimeSource,
+{
     fn sleep(&self, duration: Duration) {
         C::sleep(self, duration);
     }

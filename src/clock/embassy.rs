@@ -6,8 +6,8 @@ use core::time::Duration;
 use embassy_time::{Instant, TICK_HZ, Timer};
 
 use super::Clock;
+use crate::delay::spread::scramble;
 use crate::nanos::nanos;
-use crate::spread::scramble;
 
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 

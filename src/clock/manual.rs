@@ -47,7 +47,8 @@ struct TimerKey {
 }
 
 impl ManualClock {
-    /// A clock on which each wait ends at once and moves the time forward by its length.
+    /// A clock on which each wait moves the time forward by its length, and ends as soon as it has
+    /// let other tasks run.
     ///
     /// A [timeout](crate::Run::timeout) does not move the time: it fires when something else
     /// moves the time past it. Test attempts that hang on a [`paused`](Self::paused) clock.
@@ -79,7 +80,7 @@ impl ManualClock {
     pub fn next_wake(&self) -> Option<Duration> {
         let state = self.state();
         let (next, _) = state.sleepers.first_key_value()?;
-        Some(Duration::from_nanos(next.deadline - state.now))
+        Some(Duration::from_nanos(next.deadline.saturating_sub(state.now)))
     }
 
     /// Moves the time forward, and wakes the sleepers that are then due in deadline order.
@@ -91,6 +92,17 @@ impl ManualClock {
         let due = core::mem::replace(&mut state.sleepers, not_due);
         drop(state);
         due.into_values().for_each(Waker::wake);
+    }
+
+    fn begin_wait(&self, duration: Duration) -> ManualDelay {
+        let timer = self.timeout(duration);
+        let mut state = self.state();
+        state.schedule.push(duration);
+        if !state.is_paused {
+            drop(state);
+            self.advance(duration);
+        }
+        timer
     }
 
     /// Wakers are woken and dropped outside this lock, since either may come back to the clock.
@@ -107,13 +119,8 @@ impl Clock for ManualClock {
     }
 
     fn delay(&self, duration: Duration) -> ManualDelay {
-        let timer = self.timeout(duration);
-        let mut state = self.state();
-        state.schedule.push(duration);
-        if !state.is_paused {
-            drop(state);
-            self.advance(duration);
-        }
+        let mut timer = self.begin_wait(duration);
+        timer.must_yield = timer.key.deadline <= self.now_nanos();
         timer
     }
 
@@ -127,7 +134,8 @@ impl Clock for ManualClock {
         let mut state = self.state();
         state.timers_made += 1;
         let deadline = state.now.saturating_add(nanos(duration));
-        ManualDelay { clock: self.clone(), key: TimerKey { deadline, serial: state.timers_made } }
+        let key = TimerKey { deadline, serial: state.timers_made };
+        ManualDelay { clock: self.clone(), key, must_yield: false }
     }
 }
 
@@ -139,7 +147,7 @@ impl BlockingClock for ManualClock {
     fn sleep_unless(&self, duration: Duration, interrupted: &dyn Fn() -> bool) {
         let waker = Waker::from(Arc::new(Unpark(thread::current())));
         let mut cx = Context::from_waker(&waker);
-        let mut delay = self.delay(duration);
+        let mut delay = self.begin_wait(duration);
         while Pin::new(&mut delay).poll(&mut cx).is_pending() && !interrupted() {
             thread::park();
         }
@@ -160,18 +168,25 @@ impl Wake for Unpark {
 pub struct ManualDelay {
     clock: ManualClock,
     key: TimerKey,
+    /// It was due from the start, and has not let other tasks run yet.
+    must_yield: bool,
 }
 
 impl Future for ManualDelay {
     type Output = ();
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let must_yield = core::mem::take(&mut self.must_yield);
         let mut state = self.clock.state();
-        if state.now >= self.key.deadline {
+        if state.now >= self.key.deadline && !must_yield {
             return Poll::Ready(());
         }
+        // Listed even to yield, for a test that polls by hand and then asks for `next_wake`.
         let _replaced = state.sleepers.insert(self.key, cx.waker().clone());
         drop(state);
+        if must_yield {
+            cx.waker().wake_by_ref();
+        }
         Poll::Pending
     }
 }

@@ -57,7 +57,8 @@ pub trait Clock {
 }
 
 /// What async and blocking clocks have in common. Every [`Clock`] is one already; implement it
-/// only for a clock that is just a [`BlockingClock`].
+/// only for a clock that is just a [`BlockingClock`], and also for a reference to it if you will
+/// lend it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a clock",
     note = "use one of holdoff's clocks, or implement `Clock` or `BlockingClock`"
@@ -72,12 +73,10 @@ pub trait TimeSource {
 
 #[diagnostic::do_not_recommend]
 impl<C: Clock> TimeSource for C {
-    #[inline]
     fn now_nanos(&self) -> u64 {
         Clock::now_nanos(self)
     }
 
-    #[inline]
     fn entropy(&self) -> u64 {
         Clock::entropy(self)
     }

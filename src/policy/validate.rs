@@ -3,8 +3,8 @@
 use core::time::Duration;
 
 use super::Policy;
-use crate::Jitter;
-use crate::curve::Curve;
+use crate::delay::backoff::Backoff;
+use crate::delay::jitter::Jitter;
 
 /// A setting that [`Policy::validate`] refuses.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -30,6 +30,9 @@ pub enum PolicyError {
     /// [`Backoff::Table`](crate::Backoff::Table) holds no delay.
     #[error("the table of delays is empty")]
     EmptyTable,
+    /// An exponential or Fibonacci backoff starts at zero, so its delays never grow.
+    #[error("`initial` is 0, so every delay is 0; start at 1 ms or more")]
+    ZeroInitial,
 }
 
 impl Policy {
@@ -49,10 +52,10 @@ impl Policy {
     /// assert_eq!(POLICY.max_attempts(0).validate(), Err(PolicyError::ZeroAttempts));
     /// ```
     pub const fn validate(&self) -> Result<(), PolicyError> {
-        match (self.max_attempts, self.curve, self.curve.bounds(), self.jitter) {
+        match (self.max_attempts, self.backoff, self.backoff.bounds(), self.jitter) {
             (Some(0), ..) => Err(PolicyError::ZeroAttempts),
-            (_, Curve::Table([]), ..) => Err(PolicyError::EmptyTable),
-            (_, Curve::Exponential { factor, .. }, ..) if !is_within(factor, 1.0, f64::MAX) => {
+            (_, Backoff::Table([]), ..) => Err(PolicyError::EmptyTable),
+            (_, Backoff::Exponential { factor, .. }, ..) if !is_within(factor, 1.0, f64::MAX) => {
                 Err(PolicyError::Factor(factor))
             }
             (_, _, Some((initial, max)), _) if initial > max => Err(PolicyError::InitialAboveMax {
@@ -62,6 +65,7 @@ impl Policy {
             (.., Jitter::Proportional(share)) if !is_within(share, 0.0, 1.0) => {
                 Err(PolicyError::Proportion(share))
             }
+            _ if self.backoff.is_stuck_at_zero() => Err(PolicyError::ZeroInitial),
             _ => Ok(()),
         }
     }

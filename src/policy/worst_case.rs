@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::Policy;
-use crate::curve::Curve;
+use crate::delay::backoff::Backoff;
 
 /// Waits after this many are bounded together, so that the answer is quick for any attempt limit.
 const WAITS_SUMMED: u32 = 4096;
@@ -23,13 +23,13 @@ impl Policy {
     }
 
     fn longest_total(&self, waits: u32) -> u64 {
-        let irregular = match self.curve {
-            Curve::Table(delays) => u32::try_from(delays.len()).unwrap_or(u32::MAX),
+        let irregular = match self.backoff {
+            Backoff::Table(delays) => u32::try_from(delays.len()).unwrap_or(u32::MAX),
             _ => 0,
         };
         let summed = waits.min(WAITS_SUMMED.max(irregular));
         let longest_wait = |attempt, prev| {
-            let high = self.jitter.window(&self.curve, attempt, prev).high;
+            let high = self.jitter.window(&self.backoff, attempt, prev).high;
             // A reset can bring back a table's earlier, longer entry.
             if self.reset_after.is_some() { high.max(prev) } else { high }
         };

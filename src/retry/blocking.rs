@@ -1,63 +1,47 @@
 //! The form that blocks its thread.
 
+use super::Retry;
+use super::attempts::Attempts;
 use super::cancel::BlockingSignal;
-use super::hooks::{ErrorHook, Hooks, ValueHook};
-use super::session::Session;
-use super::{Attempts, Retry};
-use crate::{BlockingClock, RetryError};
+use super::error::RetryError;
+use super::hooks::{HookSet, Hooks};
+use super::outcome::{ErrorSlot, ValueHook};
+use super::plain::Plain;
+#[cfg(feature = "std")]
+use super::{cancel::CancelOn, cancel_handle::CancelHandle};
+use crate::clock::BlockingClock;
 
 /// A blocking operation that is ready to be retried, from [`Retry::blocking`].
+///
+/// ```
+/// # use holdoff::{Policy, Retry, StdClock};
+/// # use std::{fs, io::ErrorKind};
+/// let manifest = Retry::new(Policy::default(), StdClock)
+///     .blocking(|| fs::read_to_string("Cargo.toml"))
+///     .when(|error| error.kind() == ErrorKind::ResourceBusy)
+///     .plain()
+///     .run()?;
+/// # Ok::<(), std::io::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use = "nothing happens until `run` is called"]
 pub struct Blocking<'a, C, F, H = Hooks, S = ()> {
-    attempts: Attempts<'a, C, H, S>,
+    attempts: Attempts<&'a Retry<C>, H, S>,
     operation: F,
 }
 
-impl<'a, C, F> Blocking<'a, C, F> {
-    #[inline]
-    pub(super) fn new(retry: &'a Retry<C>, operation: F) -> Self {
-        Self {
-            attempts: Attempts { session: Session::new(retry, Hooks::NONE, None), signal: () },
-            operation,
-        }
-    }
-}
-
-#[cfg(feature = "std")]
-impl<'a, C, F, H> Blocking<'a, C, F, H> {
-    /// Gives up as [`Cancelled`](crate::StopReason::Cancelled), with the last error, once `handle`
-    /// is cancelled. That ends a wait at once, but never an attempt.
-    pub fn cancel_on(
-        self,
-        handle: &crate::CancelHandle,
-    ) -> Blocking<'a, C, F, H, &crate::CancelHandle> {
-        Blocking { attempts: self.attempts.cancel_blocking_on(handle), operation: self.operation }
-    }
-}
-
-impl<'a, C, F, L, S> Blocking<'a, C, F, Hooks<L>, S> {
-    until_method!(Blocking<'a, C, F; hooks; S>, E where F: FnMut() -> Result<T, E>);
-}
-
-impl<'a, C, F, L, U, S> Blocking<'a, C, F, Hooks<L, U>, S> {
-    hook_methods!(Blocking<'a, C, F; hooks; S>, T where F: FnMut() -> Result<T, E>);
-
+impl<C: BlockingClock, F, H, S: BlockingSignal> Blocking<'_, C, F, H, S> {
     /// Calls the operation until it succeeds.
     ///
     /// # Errors
     ///
     /// The last error, when the run gives up.
-    #[inline]
-    pub fn run<T, E>(mut self) -> Result<T, RetryError<U::Error>>
+    pub fn run<T, E>(mut self) -> Result<T, RetryError<H::Error>>
     where
-        C: BlockingClock,
         F: FnMut() -> Result<T, E>,
-        L: ErrorHook<E>,
-        U: ValueHook<T, E>,
-        S: BlockingSignal,
+        H: HookSet<T, E>,
     {
-        self.attempts.session.begin();
+        self.attempts.session.begin_attempt();
         loop {
             if let Some(value) = self.attempts.check_blocking((self.operation)())? {
                 return Ok(value);
@@ -65,8 +49,70 @@ impl<'a, C, F, L, U, S> Blocking<'a, C, F, Hooks<L, U>, S> {
         }
     }
 
-    #[inline]
-    fn map_hooks<N>(self, change: impl FnOnce(Hooks<L, U>) -> N) -> Blocking<'a, C, F, N, S> {
+    /// Gives up with the last error itself, and not a [`RetryError`] around it. Call this just
+    /// before `run`.
+    pub fn plain(self) -> Plain<Self> {
+        Plain { run: self }
+    }
+}
+
+impl<'a, C, F, L, U, K, S> Blocking<'a, C, F, Hooks<L, U, K>, S> {
+    hook_methods!(Blocking<'a, C, F>, T where F: FnMut() -> Result<T, E>);
+
+    /// Holds off when the budget is empty, as [`Run::wait_for_budget`](crate::Run::wait_for_budget)
+    /// does.
+    pub fn wait_for_budget<T, E, X>(self) -> Blocking<'a, C, F, Hooks<L, U, Option<X>>, S>
+    where
+        F: FnMut() -> Result<T, E>,
+        U: ValueHook<T, E, Error = X>,
+        K: ErrorSlot<X>,
+    {
+        Blocking { attempts: self.attempts.wait_for_budget(), operation: self.operation }
+    }
+
+    fn map_hooks<N>(self, change: impl FnOnce(Hooks<L, U, K>) -> N) -> Blocking<'a, C, F, N, S> {
         Blocking { attempts: self.attempts.map_hooks(change), operation: self.operation }
+    }
+}
+
+impl<'a, C, F, L, K, S> Blocking<'a, C, F, Hooks<L, (), K>, S> {
+    until_method!(Blocking<'a, C, F>, E where F: FnMut() -> Result<T, E>);
+}
+
+#[cfg(feature = "std")]
+impl<'a, C, F, L, U, K> Blocking<'a, C, F, Hooks<L, U, K>> {
+    /// Gives up as [`Cancelled`](crate::StopReason::Cancelled), with the last error, once `handle`
+    /// is cancelled. That ends a wait at once, but never an attempt.
+    pub fn cancel_on<T, E, X>(
+        self,
+        handle: &CancelHandle,
+    ) -> Blocking<'a, C, F, Hooks<L, U, Option<X>>, CancelOn<&CancelHandle>>
+    where
+        F: FnMut() -> Result<T, E>,
+        U: ValueHook<T, E, Error = X>,
+        K: ErrorSlot<X>,
+    {
+        Blocking { attempts: self.attempts.cancel_on(handle), operation: self.operation }
+    }
+}
+
+impl<'a, C, F> Blocking<'a, C, F> {
+    pub(super) fn new(retry: &'a Retry<C>, operation: F) -> Self {
+        Self { attempts: Attempts::unstarted(retry), operation }
+    }
+}
+
+impl<C: BlockingClock, F, H, S: BlockingSignal> Plain<Blocking<'_, C, F, H, S>> {
+    /// Calls the operation until it succeeds.
+    ///
+    /// # Errors
+    ///
+    /// The last error, when the run gives up.
+    pub fn run<T, E>(self) -> Result<T, H::Error>
+    where
+        F: FnMut() -> Result<T, E>,
+        H: HookSet<T, E>,
+    {
+        self.run.run().map_err(RetryError::into_inner)
     }
 }

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread, ThreadId};
 
-use super::cancel::BlockingSignal;
-use crate::BlockingClock;
+use super::cancel::{BlockingSignal, CancelOn};
+use crate::clock::BlockingClock;
 
 /// Ends the waits of blocking runs from another thread. Clones are the same handle.
 ///
@@ -47,7 +47,6 @@ impl CancelHandle {
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
-    #[inline]
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled.load(Ordering::Acquire)
@@ -55,13 +54,6 @@ impl CancelHandle {
 
     fn sleepers(&self) -> MutexGuard<'_, HashMap<ThreadId, Thread>> {
         self.0.sleepers.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl BlockingSignal for &CancelHandle {
-    #[inline]
-    fn has_fired(&self) -> bool {
-        self.is_cancelled()
     }
 
     fn sleep(&self, clock: &impl BlockingClock, duration: Duration) {
@@ -74,6 +66,18 @@ impl BlockingSignal for &CancelHandle {
     }
 }
 
+impl BlockingSignal for CancelOn<&CancelHandle> {
+    fn has_fired(&self) -> bool {
+        self.signal.is_none_or(CancelHandle::is_cancelled)
+    }
+
+    fn sleep(&self, clock: &impl BlockingClock, duration: Duration) {
+        if let Some(handle) = self.signal {
+            handle.sleep(clock, duration);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -81,7 +85,7 @@ mod tests {
     #[test]
     fn a_thread_that_woke_is_forgotten() {
         let handle = CancelHandle::new();
-        BlockingSignal::sleep(&&handle, &crate::ManualClock::new(), Duration::from_secs(1));
+        handle.sleep(&crate::clock::ManualClock::new(), Duration::from_secs(1));
         assert!(handle.sleepers().is_empty());
     }
 }

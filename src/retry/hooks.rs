@@ -2,7 +2,9 @@
 
 use core::time::Duration;
 
-use crate::{PollError, Verdict};
+use super::outcome::{ErrorSlot, ValueHook};
+use crate::controller::verdict::Verdict;
+use crate::sealed::Sealed;
 
 /// A retry that is about to be waited for, as `on_retry` sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,21 +16,67 @@ pub struct RetryEvent {
     pub delay: Duration,
 }
 
-/// A run's closures: `L` lists those that see errors, and `U` judges values.
+/// What a run's methods have added: `L` lists the closures that see errors, `U` judges values, and
+/// `K` keeps the last error.
 #[derive(Clone, Debug)]
-pub struct Hooks<L = (), U = ()> {
-    pub(crate) errors: L,
-    pub(crate) values: U,
+pub struct Hooks<L = (), U = (), K = ()> {
+    pub(super) errors: L,
+    pub(super) values: U,
+    pub(super) slot: K,
 }
 
 impl Hooks {
-    pub(crate) const NONE: Self = Self { errors: (), values: () };
+    pub(super) const NONE: Self = Self { errors: (), values: (), slot: () };
 }
 
-impl<L, U> Hooks<L, U> {
-    #[inline]
-    pub(crate) fn and<N>(self, next: N) -> Hooks<(L, N), U> {
-        Hooks { errors: (self.errors, next), values: self.values }
+impl<L, U, K> Hooks<L, U, K> {
+    pub(super) fn and<N>(self, next: N) -> Hooks<(L, N), U, K> {
+        Hooks { errors: (self.errors, next), values: self.values, slot: self.slot }
+    }
+
+    pub(super) fn keeping_errors<X>(mut self) -> Hooks<L, U, Option<X>>
+    where
+        K: ErrorSlot<X>,
+    {
+        Hooks { slot: self.slot.take(), errors: self.errors, values: self.values }
+    }
+}
+
+/// [`Hooks`] that fit an operation that returns `Result<T, E>`.
+pub trait HookSet<T, E>: Sealed {
+    /// What the run's [`RetryError`](crate::RetryError) holds.
+    type Error;
+
+    #[doc(hidden)]
+    fn errors(&mut self) -> &mut impl ErrorHook<E>;
+
+    #[doc(hidden)]
+    fn values(&mut self) -> &mut impl ValueHook<T, E, Error = Self::Error>;
+
+    #[doc(hidden)]
+    fn slot(&mut self) -> &mut impl ErrorSlot<Self::Error>;
+}
+
+impl<L, U, K> Sealed for Hooks<L, U, K> {}
+
+impl<T, E, L, U, K> HookSet<T, E> for Hooks<L, U, K>
+where
+    L: ErrorHook<E>,
+    U: ValueHook<T, E>,
+    K: ErrorSlot<U::Error>,
+{
+    type Error = U::Error;
+
+    fn errors(&mut self) -> &mut impl ErrorHook<E> {
+        &mut self.errors
+    }
+
+    fn values(&mut self) -> &mut impl ValueHook<T, E, Error = U::Error> {
+        &mut self.values
+    }
+
+    fn slot(&mut self) -> &mut impl ErrorSlot<U::Error> {
+        &mut self.slot
     }
 }
 
@@ -44,109 +92,68 @@ pub struct Classify<P>(pub(crate) P);
 #[derive(Clone, Debug)]
 pub struct OnRetry<P>(pub(crate) P);
 
-/// The closure given to `until`.
+/// The limit and the closure given to `timeout`.
 #[derive(Clone, Debug)]
-pub struct Until<P>(pub(crate) P);
+pub struct Timeout<M>(pub(crate) Duration, pub(crate) M);
 
-/// Closures that see errors of type `E`: none, one, or a pair of such.
-#[diagnostic::on_unimplemented(message = "a closure given to this retry does not take `&{E}`")]
-pub trait ErrorHook<E> {
-    /// What `error` means for the run.
-    #[inline]
-    fn verdict(&mut self, _error: &E) -> Verdict {
-        Verdict::Retry
+impl<P> Sealed for When<P> {}
+impl<P> Sealed for Classify<P> {}
+impl<P> Sealed for OnRetry<P> {}
+impl<M> Sealed for Timeout<M> {}
+
+/// Closures that see or make errors of type `E`: none, one, or a pair of such.
+pub trait ErrorHook<E>: Sealed {
+    #[doc(hidden)]
+    fn verdict(&mut self, _error: &E) -> Option<Verdict> {
+        None
     }
 
-    /// Hears that `error` will be retried.
-    #[inline]
+    #[doc(hidden)]
     fn notify(&mut self, _error: &E, _event: RetryEvent) {}
+
+    #[doc(hidden)]
+    fn timeout(&mut self) -> Option<(Duration, &mut dyn FnMut() -> E)> {
+        None
+    }
 }
 
 impl<E> ErrorHook<E> for () {}
 
 impl<E, P: FnMut(&E) -> bool> ErrorHook<E> for When<P> {
-    #[inline]
-    fn verdict(&mut self, error: &E) -> Verdict {
-        if (self.0)(error) { Verdict::Retry } else { Verdict::Stop }
+    fn verdict(&mut self, error: &E) -> Option<Verdict> {
+        Some(Verdict::retry_if((self.0)(error)))
     }
 }
 
 impl<E, P: FnMut(&E) -> Verdict> ErrorHook<E> for Classify<P> {
-    #[inline]
-    fn verdict(&mut self, error: &E) -> Verdict {
-        (self.0)(error)
+    fn verdict(&mut self, error: &E) -> Option<Verdict> {
+        Some((self.0)(error))
     }
 }
 
 impl<E, P: FnMut(&E, RetryEvent)> ErrorHook<E> for OnRetry<P> {
-    #[inline]
     fn notify(&mut self, error: &E, event: RetryEvent) {
         (self.0)(error, event);
     }
 }
 
+impl<E, M: FnMut() -> E> ErrorHook<E> for Timeout<M> {
+    fn timeout(&mut self) -> Option<(Duration, &mut dyn FnMut() -> E)> {
+        Some((self.0, &mut self.1))
+    }
+}
+
 impl<E, A: ErrorHook<E>, B: ErrorHook<E>> ErrorHook<E> for (A, B) {
-    /// The more cautious of the two, so that a later closure never silences an earlier one.
-    #[inline]
-    fn verdict(&mut self, error: &E) -> Verdict {
-        match self.0.verdict(error) {
-            Verdict::Stop => Verdict::Stop,
-            Verdict::Retry => self.1.verdict(error),
-            Verdict::RetryAfter(hint) => match self.1.verdict(error) {
-                Verdict::Stop => Verdict::Stop,
-                Verdict::Retry => Verdict::RetryAfter(hint),
-                Verdict::RetryAfter(other) => Verdict::RetryAfter(hint.max(other)),
-            },
-        }
+    fn verdict(&mut self, error: &E) -> Option<Verdict> {
+        Verdict::stricter(self.0.verdict(error), || self.1.verdict(error))
     }
 
-    #[inline]
     fn notify(&mut self, error: &E, event: RetryEvent) {
         self.0.notify(error, event);
         self.1.notify(error, event);
     }
-}
 
-/// Decides which `Ok` values end a run: all of them, or those that `until` accepts.
-pub trait ValueHook<T, E> {
-    /// What the run's [`RetryError`](crate::RetryError) holds.
-    type Error;
-
-    /// Passes on a value that is ready.
-    ///
-    /// # Errors
-    ///
-    /// Any other value, wrapped.
-    fn accept(&mut self, value: T) -> Result<T, Self::Error>;
-
-    /// Wraps the operation's error.
-    fn wrap(error: E) -> Self::Error;
-}
-
-impl<T, E> ValueHook<T, E> for () {
-    type Error = E;
-
-    #[inline]
-    fn accept(&mut self, value: T) -> Result<T, E> {
-        Ok(value)
-    }
-
-    #[inline]
-    fn wrap(error: E) -> E {
-        error
-    }
-}
-
-impl<T, E, P: FnMut(&T) -> bool> ValueHook<T, E> for Until<P> {
-    type Error = PollError<T, E>;
-
-    #[inline]
-    fn accept(&mut self, value: T) -> Result<T, Self::Error> {
-        if (self.0)(&value) { Ok(value) } else { Err(PollError::NotReady(value)) }
-    }
-
-    #[inline]
-    fn wrap(error: E) -> Self::Error {
-        PollError::Failed(error)
+    fn timeout(&mut self) -> Option<(Duration, &mut dyn FnMut() -> E)> {
+        self.0.timeout().into_iter().chain(self.1.timeout()).min_by_key(|(limit, _)| *limit)
     }
 }

@@ -6,13 +6,13 @@ use core::task::{Context, Poll, ready};
 
 use futures_core::{FusedStream, Stream};
 
-use super::AsRetry;
-use super::cancel::RunSignal;
-use super::hooks::{ErrorHook, Hooks};
-use super::run::{DelayOf, Run};
+use super::as_retry::AsRetry;
+use super::cancel::AsyncSignal;
+use super::error::RetryError;
+use super::hooks::{HookSet, Hooks};
+use super::run::Run;
 use super::session::Rejected;
-use super::timeout::AttemptLimit;
-use crate::{Clock, RetryError};
+use crate::clock::Clock;
 
 pin_project_lite::pin_project! {
     /// A stream that is opened again when it fails, from [`Run::reconnecting`].
@@ -28,14 +28,17 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl<R: AsRetry<Clock: Clock>, F, Fut, L, W, S> Run<R, F, Fut, Hooks<L>, W, S> {
+impl<R: AsRetry<Clock: Clock>, F, Fut, L, K, S> Run<R, F, Fut, Hooks<L, (), K>, S> {
     /// For an operation that opens a stream: yields that stream's items, and opens it again,
     /// after a wait, when it yields an error. Giving up is one last `Err` item.
     ///
-    /// Opening is not a success; an item is. Each item acts as
-    /// [`Attempts::reset`](crate::Attempts::reset), so a connection that serves can drop any
-    /// number of times, while a server that accepts and hangs up meets growing delays and the
-    /// limits. [`timeout`](Self::timeout) bounds the opening only.
+    /// Opening is not a success. An item starts the limits over and frees the next retry of its
+    /// token, but the delays go on growing, so a server that sends one item and hangs up is not
+    /// hammered. A stream that stayed open for [`reset_after`](crate::Policy::reset_after), 10
+    /// seconds unless set, starts the delays over too, with items or without.
+    ///
+    /// [`timeout`](Self::timeout) bounds the opening only. [`cancel_on`](Self::cancel_on) also ends
+    /// a stream that is open, with no last item.
     ///
     /// ```
     /// # use futures_util::{StreamExt, stream};
@@ -46,11 +49,12 @@ impl<R: AsRetry<Clock: Clock>, F, Fut, L, W, S> Run<R, F, Fut, Hooks<L>, W, S> {
     ///
     /// assert_eq!(pollster::block_on(ticks.collect::<Vec<_>>()), vec![Ok("tick"); 3]);
     /// ```
-    pub fn reconnecting<St, T, E>(self) -> Reconnect<Self, St, E, fn(&T) -> bool>
+    pub fn reconnecting<St, T, E>(mut self) -> Reconnect<Self, St, E, fn(&T) -> bool>
     where
         Fut: Future<Output = Result<St, E>>,
         St: Stream<Item = Result<T, E>>,
     {
+        self.session.controller.expect_connections();
         Reconnect { opener: Some(self), stream: None, end_error: None, progress: |_| true }
     }
 }
@@ -75,14 +79,13 @@ impl<O, St, E, P> Reconnect<O, St, E, P> {
     }
 }
 
-impl<R, F, Fut, L, W, S, St, P, T, E> Stream for Reconnect<Run<R, F, Fut, Hooks<L>, W, S>, St, E, P>
+impl<R, F, Fut, H, S, St, P, T, E> Stream for Reconnect<Run<R, F, Fut, H, S>, St, E, P>
 where
     R: AsRetry<Clock: Clock>,
     F: FnMut() -> Fut,
     Fut: Future<Output = Result<St, E>>,
-    L: ErrorHook<E>,
-    W: AttemptLimit<DelayOf<R>, E>,
-    S: RunSignal<E>,
+    H: HookSet<St, E, Error = E>,
+    S: AsyncSignal,
     St: Stream<Item = Result<T, E>>,
     P: FnMut(&T) -> bool,
 {
@@ -95,22 +98,27 @@ where
             let rejected = match this.stream.as_mut().as_pin_mut() {
                 None => match ready!(opener.as_mut().poll_attempt(cx)) {
                     Ok(Ok(stream)) => {
+                        opener.session().connect();
                         this.stream.set(Some(stream));
                         continue;
                     }
-                    Ok(Err(error)) => Rejected::Error(error),
-                    Err(cancelled) => break Some(cancelled),
+                    Ok(Err(rejected)) => rejected,
+                    Err(gave_up) => break Some(gave_up),
                 },
+                Some(_) if opener.as_mut().signal().poll_fired(cx) => break None,
                 Some(stream) => match (ready!(stream.poll_next(cx)), *this.end_error) {
                     (Some(Ok(item)), _) => {
                         if (this.progress)(&item) {
-                            opener.reset();
+                            opener.session().progress();
                         }
                         return Poll::Ready(Some(Ok(item)));
                     }
                     (Some(Err(error)), _) => Rejected::Error(error),
                     (None, Some(end_error)) => Rejected::Unclassified(end_error()),
-                    (None, None) => break None,
+                    (None, None) => {
+                        opener.session().succeed();
+                        break None;
+                    }
                 },
             };
             this.stream.set(None);

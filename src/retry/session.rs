@@ -1,198 +1,229 @@
-//! One run's steps, shared by every form: feed the controller, and act on its answer.
+//! One run's steps, shared by every form and adapter: feed the controller, and act on its answer.
 
+use core::pin::Pin;
+use core::task::{Context, Poll, ready};
 use core::time::Duration;
 
-use super::hooks::{ErrorHook, Hooks, RetryEvent, ValueHook};
-use super::{AsRetry, Retry};
-use crate::clock::TimeSource;
-use crate::controller::{Failure, Wait};
-use crate::{RetryController, RetryError, StopReason, Verdict};
+use super::as_retry::AsRetry;
+use super::error::RetryError;
+use super::hooks::{ErrorHook, HookSet, RetryEvent};
+use super::outcome::{ErrorSlot, ValueHook};
+use super::timer::Timer;
+use super::trace;
+use crate::clock::{Clock, TimeSource};
+use crate::controller::RetryController;
+use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
+
+pub(super) type TimerOf<R> = Timer<<<R as AsRetry>::Clock as Clock>::Delay>;
 
 #[derive(Debug)]
-pub(crate) struct Session<R, H> {
-    retry: R,
-    controller: RetryController,
-    hooks: H,
+pub(crate) struct Session<R: AsRetry> {
+    pub(crate) retry: R,
+    pub(crate) controller: RetryController,
 }
 
 /// An attempt that did not succeed. `X` is what the run's `RetryError` would hold.
-pub(crate) enum Rejected<E, X> {
+pub(super) enum Rejected<E, X> {
     Error(E),
+    TimedOut(E),
     /// An error that the caller has already asked to retry.
-    #[cfg_attr(not(feature = "stream"), expect(dead_code))]
+    #[cfg(feature = "stream")]
     Unclassified(E),
     NotReady(X),
 }
 
-/// A wait, or the end of the run. The error comes with the wait for a cancellable form to keep;
-/// any other drops it before waiting.
-pub(crate) type Ruling<X> = Result<(Wait, X), RetryError<X>>;
-
-/// A wait in progress, with what it takes to report its cancellation.
-#[derive(Debug)]
-pub struct Interruptible<X> {
-    error: X,
-    began: u64,
-    needed_token: bool,
-}
-
-impl<R: AsRetry, H> Session<R, H> {
-    /// `started` is from [`Retry::now_if_timed`], or `None` until [`begin`](Self::begin).
-    #[inline]
-    pub(crate) fn new(retry: R, hooks: H, started: Option<u64>) -> Self {
-        Self { retry, controller: RetryController::starting(started), hooks }
+impl<R: AsRetry> Session<R> {
+    pub(crate) fn new(retry: R) -> Self {
+        Self { retry, controller: RetryController::UNSTARTED }
     }
 
-    #[inline]
-    pub(crate) fn map_hooks<N>(self, change: impl FnOnce(H) -> N) -> Session<R, N> {
-        Session { retry: self.retry, controller: self.controller, hooks: change(self.hooks) }
-    }
-
-    #[inline]
     pub(crate) fn clock(&self) -> &R::Clock {
-        &self.retry().clock
+        self.retry.as_retry().clock()
     }
 
-    #[inline]
-    pub(crate) fn succeed(&self) {
-        self.retry().funds.deposit();
+    pub(crate) fn succeed(&mut self) {
+        self.controller.succeed(self.retry.budget_in_force());
     }
 
-    /// The attempt in progress has proved healthy.
-    #[inline]
-    pub(crate) fn reset(&mut self) {
-        self.controller.reset();
+    pub(super) fn progress(&mut self) {
         self.succeed();
+        self.controller.progress();
     }
 
-    #[inline]
-    pub(crate) fn clear(&mut self) {
-        self.controller = RetryController::starting(None);
+    pub(crate) fn finish(&mut self) {
+        self.controller.finish(self.retry.budget_in_force());
     }
 
-    #[inline]
-    fn retry(&self) -> &Retry<R::Clock> {
-        self.retry.as_retry()
-    }
-}
-
-impl<R: AsRetry<Clock: TimeSource>, H> Session<R, H> {
-    /// The first attempt starts now.
-    #[inline]
-    pub(crate) fn begin(&mut self) {
-        if let Some(now) = self.retry().now_if_timed() {
-            self.controller = RetryController::new(now);
-        }
-    }
-
-    /// A wait is over, and the next attempt starts now.
-    #[inline]
-    pub(crate) fn resume(&mut self) {
-        if self.retry().policy.reset_after.is_some() {
-            self.controller.on_attempt(self.retry().now_nanos());
-        }
-    }
-
-    pub(crate) fn time_allowed(&self, timeout: Duration) -> Duration {
-        let retry = self.retry();
-        self.controller.time_allowed(&retry.policy, timeout, retry.now_if_timed().unwrap_or(0))
-    }
-
-    #[inline(always)]
-    fn decide(&mut self, failure: Failure) -> Result<Wait, StopReason> {
-        let now = self.retry().now_if_timed().unwrap_or(0);
-        let retry = self.retry.as_retry();
-        let entropy = || retry.rand_seed.unwrap_or_else(|| retry.clock.entropy());
-        let withdraw = || retry.funds.withdraw();
-        let ruling = self.controller.decide(&retry.policy, failure, now, entropy, withdraw);
-        #[cfg(feature = "tracing")]
-        match ruling {
-            Ok(wait) => super::trace::retrying(&self.controller, failure, wait),
-            Err(reason) => super::trace::gave_up(&self.controller, reason),
-        }
-        ruling
-    }
-
-    /// For adapters, which return the last outcome as it is: the wait before another attempt, or
-    /// `None` if this outcome stands. A response whose verdict is `Stop` is a success.
-    #[cfg(any(feature = "tower", feature = "reqwest"))]
-    #[inline(always)]
-    pub(crate) fn wait_after(
+    /// Passes on an attempt's value if it is a success.
+    pub(super) fn accept<T, E, H: HookSet<T, E>>(
         &mut self,
-        is_response: bool,
-        verdict: Verdict,
-        can_resend: bool,
-    ) -> Option<Duration> {
-        if is_response && verdict == Verdict::Stop {
-            self.succeed();
-            return None;
-        }
-        let verdict = if can_resend { verdict } else { Verdict::Stop };
-        self.decide(Failure::of(verdict)).ok().map(Wait::duration)
-    }
-
-    pub(crate) fn hold<X>(&self, wait: Wait, error: X) -> Interruptible<X> {
-        Interruptible { error, began: self.clock().now_nanos(), needed_token: wait.needed_token }
-    }
-
-    pub(crate) fn cancel<X>(&mut self, wait: Interruptible<X>) -> RetryError<X> {
-        self.controller.cut_short(self.clock().now_nanos().saturating_sub(wait.began));
-        if wait.needed_token {
-            self.retry().funds.refund();
-        }
-        #[cfg(feature = "tracing")]
-        super::trace::gave_up(&self.controller, StopReason::Cancelled);
-        RetryError::new(wait.error, StopReason::Cancelled, &self.controller)
-    }
-}
-
-impl<R: AsRetry<Clock: TimeSource>, L, U> Session<R, Hooks<L, U>> {
-    /// Takes an attempt's result, and passes on a success.
-    #[inline(always)]
-    pub(crate) fn accept<T, E>(&mut self, result: Result<T, E>) -> Result<T, Rejected<E, U::Error>>
-    where
-        U: ValueHook<T, E>,
-    {
-        let value = self
-            .hooks
-            .values
-            .accept(result.map_err(Rejected::Error)?)
-            .map_err(Rejected::NotReady)?;
+        hooks: &mut H,
+        value: T,
+    ) -> Result<T, Rejected<E, H::Error>> {
+        let value = hooks.values().accept(value).map_err(Rejected::NotReady)?;
         self.succeed();
         Ok(value)
     }
 
-    /// Takes what [`accept`](Self::accept) did not.
-    #[inline(always)]
-    pub(crate) fn reject<T, E>(
+    /// Gives up in a wait, which only a run that keeps its last error can do.
+    pub(super) fn give_up_waiting<X>(
         &mut self,
-        rejected: Rejected<E, U::Error>,
-        cancelled: bool,
-    ) -> Ruling<U::Error>
-    where
-        L: ErrorHook<E>,
-        U: ValueHook<T, E>,
-    {
-        let verdict = match &rejected {
-            Rejected::Error(error) => self.hooks.errors.verdict(error),
-            Rejected::Unclassified(_) | Rejected::NotReady(_) => Verdict::Retry,
-        };
-        let not_ready = matches!(rejected, Rejected::NotReady(_));
-        let decision = self.decide(Failure { verdict, not_ready, cancelled });
-        let error = match rejected {
-            Rejected::NotReady(value) => value,
-            Rejected::Error(error) | Rejected::Unclassified(error) => {
-                if let Ok(wait) = decision {
-                    let event =
-                        RetryEvent { attempt: self.controller.attempts(), delay: wait.duration() };
-                    self.hooks.errors.notify(&error, event);
-                }
-                U::wrap(error)
+        slot: &mut impl ErrorSlot<X>,
+        reason: StopReason,
+    ) -> RetryError<X> {
+        self.give_up(slot.take().expect("a run that can stop in a wait keeps its error"), reason)
+    }
+
+    fn give_up<X>(&mut self, error: X, reason: StopReason) -> RetryError<X> {
+        let error = RetryError::new(error, reason, &self.controller);
+        self.finish();
+        error
+    }
+}
+
+impl<R: AsRetry<Clock: TimeSource>> Session<R> {
+    pub(crate) fn begin_attempt(&mut self) {
+        self.controller.begin_attempt(&self.retry);
+    }
+
+    pub(super) fn connect(&mut self) {
+        self.controller.connect(&self.retry);
+    }
+
+    pub(super) fn remaining_wait(&self) -> Option<Duration> {
+        self.controller.remaining_wait(&self.retry)
+    }
+
+    /// Acts on how the waiting ended, for a form that has no `timeout`.
+    pub(super) fn resume<X>(
+        &mut self,
+        slot: &mut impl ErrorSlot<X>,
+        ended: Result<(), StopReason>,
+    ) -> Result<(), RetryError<X>> {
+        ended.map_err(|reason| self.give_up_waiting(slot, reason))?;
+        slot.take();
+        self.begin_attempt();
+        Ok(())
+    }
+
+    pub(crate) fn time_left(&self) -> Option<Duration> {
+        self.controller.time_left(&self.retry)
+    }
+
+    #[inline(always)]
+    pub(crate) fn decide(&mut self, failure: Failure) -> Result<RetryEvent, StopReason> {
+        let decision = self.controller.decide(&self.retry, failure);
+        let delay = decision.inspect_err(|&reason| trace::gave_up(&self.controller, reason))?;
+        trace::retrying(&self.controller, failure, delay);
+        Ok(RetryEvent { attempt: self.controller.attempts(), delay })
+    }
+
+    /// Every wait ends here. Gives a further wait, or `None` if the attempt may start.
+    pub(super) fn end_wait(&mut self, cancelled: bool) -> Result<Option<Duration>, StopReason> {
+        if cancelled {
+            return Err(self.stop_waiting(StopReason::Cancelled));
+        }
+        match self.controller.end_wait(&self.retry) {
+            Ok(further) => Ok(further.inspect(|&wait| trace::holding_off(&self.controller, wait))),
+            Err(reason) => {
+                trace::gave_up(&self.controller, reason);
+                Err(reason)
             }
+        }
+    }
+
+    /// The driver cannot make the retry that it is waiting for.
+    pub(crate) fn stop_waiting(&mut self, reason: StopReason) -> StopReason {
+        self.controller.cut_wait(&self.retry);
+        trace::gave_up(&self.controller, reason);
+        reason
+    }
+
+    /// Takes what [`accept`](Self::accept) did not, and gives the wait before the next attempt.
+    #[inline(always)]
+    pub(super) fn reject<T, E, H: HookSet<T, E>>(
+        &mut self,
+        hooks: &mut H,
+        rejected: Rejected<E, H::Error>,
+        cancelled: bool,
+    ) -> Result<Duration, RetryError<H::Error>> {
+        let (verdict, cause, error) = match rejected {
+            Rejected::Error(error) => (hooks.errors().verdict(&error), Cause::Error, Ok(error)),
+            Rejected::TimedOut(error) => {
+                (hooks.errors().verdict(&error), self.limit_reached(), Ok(error))
+            }
+            #[cfg(feature = "stream")]
+            Rejected::Unclassified(error) => (None, Cause::Error, Ok(error)),
+            Rejected::NotReady(value) => (None, Cause::NotReady, Err(value)),
         };
+        let verdict = verdict.unwrap_or(Verdict::Retry);
+        let obstacle = cancelled.then_some(StopReason::Cancelled);
+        let decision = self.decide(Failure { verdict, cause, obstacle });
+
+        if let (Ok(error), Ok(event)) = (&error, decision) {
+            hooks.errors().notify(error, event);
+        }
+        let last = error.map_or_else(|not_ready| not_ready, |error| hooks.values().wrap(error));
         match decision {
-            Ok(wait) => Ok((wait, error)),
-            Err(reason) => Err(RetryError::new(error, reason, &self.controller)),
+            Ok(event) => {
+                hooks.slot().keep(last);
+                Ok(event.delay)
+            }
+            Err(reason) => {
+                let earlier = hooks.slot().take().filter(|_| cause == Cause::Deadline);
+                Err(self.give_up(earlier.unwrap_or(last), reason))
+            }
+        }
+    }
+
+    /// Which limit an attempt that timed out ran into.
+    pub(crate) fn limit_reached(&self) -> Cause {
+        self.controller.limit_reached(&self.retry)
+    }
+}
+
+impl<R: AsRetry<Clock: Clock>> Session<R> {
+    pub(crate) fn time_wait(&mut self, wait: Duration) -> TimerOf<R> {
+        self.controller.has_begun_wait = true;
+        Timer::running(self.clock().delay(wait))
+    }
+
+    /// Ready when the next attempt may start, which can take more waits than the one on `timer`.
+    #[inline(always)]
+    pub(crate) fn poll_wait(
+        &mut self,
+        mut timer: Pin<&mut TimerOf<R>>,
+        cancelled: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), StopReason>> {
+        loop {
+            if cancelled {
+                timer.as_mut().stop();
+            }
+            ready!(timer.as_mut().poll(cx));
+            match self.end_wait(cancelled)? {
+                Some(further) => timer.set(self.time_wait(further)),
+                None => return Poll::Ready(Ok(())),
+            }
+        }
+    }
+
+    /// Ready when a pending attempt has used up `timeout`, or the run's time.
+    pub(crate) fn poll_timeout(
+        &self,
+        timer: Pin<&mut TimerOf<R>>,
+        timeout: Duration,
+        cx: &mut Context<'_>,
+    ) -> Poll<()> {
+        let allowed = || self.time_left().map_or(timeout, |left| left.min(timeout));
+        timer.poll_or_start(cx, || self.clock().timeout(allowed()))
+    }
+}
+
+impl<R: AsRetry> Drop for Session<R> {
+    fn drop(&mut self) {
+        if self.controller.holds_pass() {
+            self.controller.release(self.retry.budget_in_force());
         }
     }
 }

@@ -1,31 +1,44 @@
 //! The `tracing` events. They never see the error, whose text may hold a URL or a secret.
 
-use crate::controller::{Failure, Wait};
-use crate::{RetryController, StopReason, Verdict};
+#![cfg_attr(not(feature = "tracing"), expect(unused_variables))]
 
-pub(super) fn retrying(run: &RetryController, failure: Failure, wait: Wait) {
-    let reason = match failure.verdict {
-        _ if failure.not_ready => "NotReady",
-        Verdict::RetryAfter(_) => "RetryAfter",
+use core::time::Duration;
+
+use crate::controller::RetryController;
+use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
+
+macro_rules! event {
+    ($level:ident, $message:literal, $run:ident, $($fields:tt)*) => {
+        #[cfg(feature = "tracing")]
+        tracing::$level!(
+            target: "holdoff",
+            attempt = $run.attempts(),
+            $($fields)*,
+            seed = $run.seed(),
+            $message
+        );
+    };
+}
+
+pub(super) fn retrying(run: &RetryController, failure: Failure, delay: Duration) {
+    let reason = match (failure.cause, failure.verdict) {
+        (Cause::NotReady, _) => "NotReady",
+        (_, Verdict::RetryAfter(_)) => "RetryAfter",
+        (_, Verdict::RetryIn(_)) => "RetryIn",
         _ => "Retry",
     };
-    tracing::info!(
-        target: "holdoff",
-        attempt = run.attempts(),
-        delay = ?wait.duration(),
-        reason = %reason,
-        seed = run.seed(),
-        "retrying"
-    );
+    event!(info, "retrying", run, delay = ?delay, reason = %reason);
+}
+
+pub(super) fn holding_off(run: &RetryController, delay: Duration) {
+    event!(debug, "holding off", run, delay = ?delay);
 }
 
 pub(super) fn gave_up(run: &RetryController, reason: StopReason) {
-    tracing::warn!(
-        target: "holdoff",
-        attempt = run.attempts(),
-        waited = ?run.waited(),
-        reason = ?reason,
-        seed = run.seed(),
-        "giving up"
-    );
+    // An error that was never worth a retry, such as "not found", is the caller's to report.
+    if reason == StopReason::Permanent && run.attempts() == 1 {
+        event!(debug, "giving up", run, waited = ?run.waited(), reason = ?reason);
+        return;
+    }
+    event!(warn, "giving up", run, waited = ?run.waited(), reason = ?reason);
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use figment::providers::{Env, Format, Json, Toml};
+use figment::providers::{Env, Format, Json, Serialized, Toml};
 use figment::{Figment, Jail};
 use holdoff::{Backoff, Jitter, Policy};
 
@@ -72,6 +72,8 @@ fn durations_read_as_people_type_them() {
         ("3d", 259_200_000),
         ("2000µs", 2),
         ("00:01:30", 90_000),
+        ("PT0.2S", 200),
+        ("P1DT1M", 86_460_000),
         ("0s", 0),
     ] {
         assert_eq!(
@@ -124,9 +126,24 @@ fn what_is_ambiguous_or_wrong_is_refused_with_the_key_and_the_cause() {
         ("max_attempts = 4294967296", "`max_attempts` is \"4294967296\", which is not"),
         ("max_retries = 3", "unknown field `max_retries`, expected one of `backoff`"),
         ("delay = '1s'", "`delay` is not used by the exponential backoff"),
-        ("backoff = 'constant'\nmax = '1s'", "`max` is not used by the constant backoff"),
-        ("backoff = 'linear'\nfactor = 2", "`factor` is not used by the linear backoff"),
-        ("backoff = 'fibonacci'\nstep = '1s'", "`step` is not used by the fibonacci backoff"),
+        ("step = '1s'", "`step` is not used by the exponential backoff"),
+        (
+            "backoff = 'constant'\ninitial = '1s'",
+            "`initial` is not used by the constant backoff, whose first delay is `delay`",
+        ),
+        (
+            "backoff = 'linear'\ndelay = '1s'",
+            "`delay` is not used by the linear backoff, whose first delay is `initial`",
+        ),
+        ("max = '.01s'", "`max` is \".01s\", which has no digit before its point"),
+        ("max = '1.5d'", "`max` is \"1.5d\", which has a fraction of a day"),
+        ("max = '0.5 weeks'", "`max` is \"0.5 weeks\", which has a fraction of a day or a week"),
+        ("max = '1.5m 2s'", "`max` is \"1.5m 2s\", which has a fraction before its last unit"),
+        ("max = '1.5 fortnights'", "`max` is \"1.5 fortnights\", which is not a duration"),
+        ("max = 'P1M'", "`max` is \"P1M\", which is not a duration"),
+        ("max = 'none'", "`max` is \"none\", which is not a duration"),
+        ("max_elapsed = 0", "`max_elapsed` is \"0\", which has no unit; write \"none\" to unset"),
+        ("max = { secs = 5 }", "invalid type: map, expected a string or a number for `max`"),
         ("max_attempts = 0", "`max_attempts` is 0, but"),
         ("factor = nan", "`factor` is NaN, but"),
         ("jitter = 20", "`jitter` is 20, but"),
@@ -150,5 +167,52 @@ fn a_repeated_key_an_unclear_null_and_a_list_are_refused() {
 fn a_message_cannot_be_made_to_span_lines() {
     for text in [r#"max = "1s\nforged""#, r#""max\nforged" = 1"#] {
         assert!(refusal(text).contains(r"\nforged") && !refusal(text).contains('\n'));
+    }
+}
+
+fn layered(below: Policy, above: &str) -> Policy {
+    Figment::from(Serialized::defaults(below)).merge(Toml::string(above)).extract().unwrap()
+}
+
+#[test]
+fn a_later_layer_can_choose_another_shape() {
+    let backoff = |above| layered(Policy::default(), above).backoff();
+    assert_eq!(backoff("backoff = 'fibonacci'"), Backoff::fibonacci(ms(100), ms(10_000)));
+    assert_eq!(backoff("backoff = 'linear'"), Backoff::linear(ms(100), ms(100), ms(10_000)));
+    assert_eq!(backoff("backoff = 'constant'"), Backoff::Constant(ms(100)));
+    assert_eq!(backoff("backoff = 'constant'\ndelay = '2s'"), Backoff::Constant(ms(2000)));
+}
+
+#[test]
+fn a_later_layer_can_unset_a_limit() {
+    let below = Policy::default().max_elapsed(ms(1)).max_hint(ms(1)).reset_after(ms(1));
+    let above = "max_elapsed = 'none'\nmax_hint = 'None'\nreset_after = ' NONE '";
+    assert_eq!(layered(below, above), Policy::default());
+}
+
+#[test]
+fn a_shape_that_should_grow_from_zero_starts_at_a_millisecond() {
+    let (backoff, max) = (|rest| read(&format!("initial = '0s'\n{rest}")).backoff(), ms(10_000));
+    assert_eq!(backoff(""), Backoff::doubling(ms(1), max));
+    assert_eq!(backoff("backoff = 'fibonacci'"), Backoff::fibonacci(ms(1), max));
+    assert_eq!(backoff("backoff = 'linear'"), Backoff::linear(ms(1), ms(1), max));
+    assert_eq!(backoff("backoff = 'linear'\nstep = '1s'"), Backoff::linear(ms(0), ms(1000), max));
+    assert_eq!(backoff("max = '0s'"), Backoff::doubling(ms(0), ms(0)));
+    assert_eq!(backoff("max = '9us'").base_delay(0), Duration::from_micros(9));
+}
+
+#[test]
+fn a_huge_value_or_key_gets_a_short_message() {
+    use serde_json::json;
+
+    let (huge, long) = ("é".repeat(5_000_000), "é".repeat(500));
+    let refusal = |value| serde_json::from_value::<Policy>(value).unwrap_err().to_string();
+    assert_eq!(
+        refusal(json!({ "max": huge })),
+        "`max` is 10000000 bytes long, and the limit is 1024"
+    );
+    for value in [json!({ "max": long }), json!({ &huge: 1 }), json!(huge)] {
+        let message = refusal(value);
+        assert!(message.contains("é…") && message.len() < 300, "{}", message.len());
     }
 }

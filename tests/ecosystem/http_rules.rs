@@ -67,22 +67,33 @@ fn each_form_of_date_counts_from_the_servers_own_clock() {
 }
 
 #[test]
-fn exactly_six_statuses_are_retried() {
+fn exactly_these_statuses_are_retried() {
     let verdict =
         |code, headers: &HeaderMap| classify(StatusCode::from_u16(code).unwrap(), headers);
     let retried = (100..1000).filter(|&code| verdict(code, &headers(&[])) == Verdict::Retry);
-    assert_eq!(retried.collect::<Vec<_>>(), [408, 429, 500, 502, 503, 504]);
+    assert_eq!(
+        retried.collect::<Vec<_>>(),
+        [408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529]
+    );
 
     let hint = headers(&[("retry-after", "2")]);
     assert_eq!(verdict(503, &hint), Verdict::RetryAfter(Duration::from_secs(2)));
-    assert_eq!(verdict(301, &hint), Verdict::Stop);
+    let needs_hint = |&code: &u16| {
+        verdict(code, &hint) != verdict(code, &headers(&[]))
+            && verdict(code, &headers(&[])) == Verdict::Stop
+    };
+    assert_eq!((100..1000).filter(needs_hint).collect::<Vec<_>>(), [403, 413]);
+
+    let told = |code, word| verdict(code, &headers(&[("x-should-retry", word)]));
+    assert_eq!([told(500, "false"), told(429, "False"), told(200, "true")], [Verdict::Stop; 3]);
+    assert_eq!([told(409, "true"), told(500, "maybe")], [Verdict::Retry; 2]);
 }
 
 #[test]
 fn other_methods_need_an_idempotency_key() {
     let is_safe =
         |method: &str, pairs| is_idempotent(&method.parse::<Method>().unwrap(), &headers(pairs));
-    for method in ["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"] {
+    for method in ["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE", "QUERY"] {
         assert!(is_safe(method, &[]), "{method}");
     }
     for method in ["POST", "PATCH", "CONNECT", "LOCK"] {
@@ -99,4 +110,52 @@ fn only_a_safe_request_is_copied() {
     assert_eq!(copied_body(Request::put("/")), Some("text"));
     assert_eq!(copied_body(Request::post("/")), None);
     assert_eq!(copied_body(Request::post("/").extension(Idempotent)), Some("text"));
+}
+
+#[test]
+fn azure_and_aws_give_milliseconds() {
+    for name in ["x-ms-retry-after-ms", "x-amz-retry-after"] {
+        assert_eq!(hint_in_ms(&[(name, "1500"), ("retry-after", "2")]), Some(1500.0));
+    }
+}
+
+#[test]
+fn ratelimit_is_a_hint_for_the_quotas_that_are_spent() {
+    for (text, millis) in [
+        (r#""api";r=0;t=55"#, Some(55_000.0)),
+        (
+            r#""burst";r=0;t=2, "day";r=9;t=80000, "hour";t=60;r=0;pk=:cHJvamVjdA==:"#,
+            Some(60_000.0),
+        ),
+        (r#""api";r=1;t=55"#, None),
+        (r#""a;r=0;t=9";r=5;t=1"#, None),
+        (r#""api";r=0;t=-1"#, None),
+        (r#""api";r=0"#, None),
+        (r#""api;r=0;t=55"#, None),
+    ] {
+        assert_eq!(hint_in_ms(&[("ratelimit", text)]), millis, "{text}");
+    }
+    let lines =
+        [("ratelimit", "a;r=0;t=1"), ("ratelimit", "b;r=0;t=3"), ("ratelimit", "c;r=0;t=2")];
+    assert_eq!(hint_in_ms(&lines), Some(3000.0));
+    assert_eq!(hint_in_ms(&[("ratelimit", "a;r=0;t=55"), ("retry-after", "5")]), Some(5000.0));
+}
+
+#[test]
+fn a_reset_time_is_a_hint_when_nothing_remains() {
+    let hint = |remaining, reset| {
+        let date = ("date", "Sun, 06 Nov 2005 08:49:00 GMT");
+        hint_in_ms(&[date, ("x-ratelimit-remaining", remaining), ("x-ratelimit-reset", reset)])
+    };
+    assert_eq!(
+        ["1131266982", "1131266982000", "42"].map(|reset| hint("0", reset)),
+        [Some(42_000.0); 3]
+    );
+    assert_eq!([hint("1", "1131266982"), hint("0", "1131266900"), hint("", "42")], [None; 3]);
+}
+
+#[test]
+fn a_header_of_over_four_kibibytes_is_no_hint() {
+    let padded = |length| hint_in_ms(&[("retry-after", &format!("{:0>length$}", 5))]);
+    assert_eq!([padded(4096), padded(4097)], [Some(5000.0), None]);
 }

@@ -4,10 +4,24 @@
 
 #[cfg(feature = "serde")]
 mod config;
+#[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]
+mod grpc;
+#[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]
+mod http_bodies;
+#[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]
+mod http_layer;
 #[cfg(feature = "http")]
 mod http_rules;
 #[cfg(feature = "reqwest")]
+mod reqwest_fetch;
+#[cfg(feature = "reqwest")]
 mod reqwest_middleware;
+#[cfg(all(feature = "reqwest", feature = "tokio"))]
+mod reqwest_outages;
+#[cfg(feature = "reqwest")]
+mod reqwest_waiting;
+#[cfg(feature = "http")]
+mod servers;
 #[cfg(feature = "serde")]
 mod stored_format;
 #[cfg(feature = "tower")]

@@ -1,88 +1,23 @@
 //! Real requests to an `axum` server on loopback. The waits are on a `ManualClock`.
 
-use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use axum::response::IntoResponse;
-use holdoff::http::Idempotent;
+use holdoff::http::{Idempotent, RetryReport};
 use holdoff::reqwest::RetryMiddleware;
-use holdoff::{Backoff, Budget, Jitter, ManualClock, Policy, Retry, Verdict};
-use http::{HeaderMap, StatusCode};
-use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, Middleware, RequestBuilder};
-use tokio::io::AsyncReadExt;
-use tokio::net::{TcpListener, TcpSocket};
+use holdoff::{Backoff, Budget, Jitter, ManualClock, Policy, Retry, StopReason, Verdict};
+use http::Extensions;
+use reqwest::{Request, Response};
+use reqwest_middleware::{
+    ClientBuilder, ClientWithMiddleware, Error, Middleware, Next, RequestBuilder,
+};
+
+use crate::servers::{STALL, Server, closed_port, listen};
 
 const WAIT: Duration = Duration::from_millis(100);
-const POLICY: Policy = Policy::new(Backoff::Constant(WAIT), Jitter::None);
+pub const POLICY: Policy = Policy::new(Backoff::Constant(WAIT), Jitter::None);
 
-type Reply = (u16, Vec<(&'static str, String)>);
-
-/// A status that stands for never answering.
-const STALL: u16 = 999;
-
-struct Server {
-    url: String,
-    bodies: Arc<Mutex<Vec<String>>>,
-}
-
-impl Server {
-    /// Gives `replies` in turn, repeating the last. The first `resets` connections are reset
-    /// instead, once their request has begun to arrive.
-    async fn start(resets: usize, replies: Vec<Reply>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let server = Self {
-            url: format!("http://{}/", listener.local_addr().unwrap()),
-            bodies: Arc::default(),
-        };
-        let (bodies, seen) = (Arc::clone(&server.bodies), Arc::clone(&server.bodies));
-        let answer = move |body: String| async move {
-            let count = {
-                let mut bodies = bodies.lock().unwrap();
-                bodies.push(body);
-                bodies.len()
-            };
-            let (status, headers) = &replies[count.min(replies.len()) - 1];
-            if *status == STALL {
-                std::future::pending::<()>().await;
-            }
-            let headers: HeaderMap = headers
-                .iter()
-                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
-                .collect();
-            (StatusCode::from_u16(*status).unwrap(), headers, format!("reply {count}"))
-                .into_response()
-        };
-        tokio::spawn(async move {
-            for _ in 0..resets {
-                let (mut stream, _) = listener.accept().await.unwrap();
-                stream.read_u8().await.unwrap();
-                seen.lock().unwrap().push("reset".into());
-                stream.set_zero_linger().unwrap();
-            }
-            axum::serve(listener, axum::Router::new().fallback(answer)).await.unwrap();
-        });
-        server
-    }
-
-    async fn answering(statuses: &[u16]) -> Self {
-        Self::start(0, statuses.iter().map(|&status| (status, vec![])).collect()).await
-    }
-
-    fn bodies(&self) -> Vec<String> {
-        self.bodies.lock().unwrap().clone()
-    }
-}
-
-/// Holds a port that refuses connections.
-fn closed_port() -> (TcpSocket, String) {
-    let socket = TcpSocket::new_v4().unwrap();
-    socket.bind(SocketAddr::from(([127, 0, 0, 1], 0))).unwrap();
-    let url = format!("http://{}/", socket.local_addr().unwrap());
-    (socket, url)
-}
-
-fn stack(middleware: impl Middleware) -> ClientBuilder {
+pub fn stack(middleware: impl Middleware) -> ClientBuilder {
     ClientBuilder::new(reqwest::Client::builder().no_proxy().build().unwrap()).with(middleware)
 }
 
@@ -225,38 +160,186 @@ async fn the_rule_for_responses_can_be_replaced() {
     assert_eq!(reply(client.get(&server.url)).await.0, 503);
 }
 
-/// How many retries 50 calls to a dead port make, shared between two clones of `middleware`.
-async fn retries_in_an_outage(
-    middleware: RetryMiddleware<ManualClock>,
-    clock: &ManualClock,
-) -> usize {
-    let ((_port, url), before) = (closed_port(), clock.schedule().len());
-    let clients = [stack(middleware.clone()).build(), stack(middleware).build()];
-    for client in clients.iter().cycle().take(50) {
-        assert!(client.get(&url).send().await.is_err());
-    }
-    clock.schedule().len() - before
+pub fn report(response: &Response) -> (u32, Option<StopReason>) {
+    let report = response.extensions().get::<RetryReport>().unwrap();
+    (report.attempts, report.gave_up)
 }
 
 #[tokio::test]
-async fn the_budget_is_the_retrys_or_its_own_or_none() {
-    let clock = ManualClock::new();
-    let retry = Retry::new(POLICY, clock.clone());
-    let own = RetryMiddleware::new(retry.clone());
-    assert_eq!(retries_in_an_outage(own.clone(), &clock).await, 100);
-    assert_eq!(retries_in_an_outage(own.clone().without_budget(), &clock).await, 150);
-    assert_eq!(
-        retries_in_an_outage(
-            RetryMiddleware::new(retry.shared_budget(Arc::new(Budget::new(7, 0.1)))),
-            &clock
-        )
-        .await,
-        7
-    );
-
-    let (server, client) = (Server::answering(&[200]).await, stack(own.clone()).build());
-    for _ in 0..10 {
-        reply(client.post(&server.url)).await;
+async fn each_response_says_how_many_attempts_it_took_and_why_there_were_no_more() {
+    for (method, statuses, expected) in [
+        ("GET", &[200][..], (1, None)),
+        ("GET", &[503, 404], (2, None)),
+        ("GET", &[503], (4, Some(StopReason::AttemptsExhausted))),
+        ("GET", &[501], (1, Some(StopReason::Permanent))),
+        ("POST", &[503], (1, Some(StopReason::CannotResend))),
+    ] {
+        let server = Server::answering(statuses).await;
+        let response = client().0.request(method.parse().unwrap(), &server.url).send().await;
+        assert_eq!(report(&response.unwrap()), expected, "{method} {statuses:?}");
     }
-    assert_eq!(retries_in_an_outage(own, &clock).await, 2);
+}
+
+#[tokio::test]
+async fn closures_chain_and_hear_of_each_retry() {
+    let heard = Arc::new(Mutex::new(Vec::new()));
+    let log = Arc::clone(&heard);
+    let (client, clock) = client_with(|middleware| {
+        middleware
+            .classify_response(|response| {
+                if response.status() == 200 { Verdict::Stop } else { Verdict::Retry }
+            })
+            .classify_exchange(|request, _| match request.headers().get("x-urgent") {
+                Some(_) => Verdict::Stop,
+                None => Verdict::RetryAfter(WAIT * 3),
+            })
+            .when(|error| error.is_request())
+            .classify(|_| Verdict::RetryIn(WAIT * 2))
+            .on_retry(move |outcome, event| {
+                log.lock()
+                    .unwrap()
+                    .push((outcome.ok().map(|response| response.status().as_u16()), event.attempt));
+            })
+    });
+    let server = Server::start(1, [418, 418, 200, 418].map(|status| (status, vec![])).into()).await;
+    assert_eq!(reply(client.get(&server.url)).await.0, 200);
+    assert_eq!(
+        reply(client.get(&server.url).header("x-urgent", "yes")).await,
+        (418, "reply 4".into())
+    );
+    assert_eq!(*heard.lock().unwrap(), [(None, 1), (Some(418), 2)]);
+    assert_eq!(clock.schedule(), [WAIT * 2, WAIT * 3]);
+}
+
+#[tokio::test]
+async fn a_request_can_carry_a_policy_of_its_own() {
+    for attempts in [1, 7] {
+        let server = Server::answering(&[503]).await;
+        reply(client().0.get(&server.url).with_extension(POLICY.max_attempts(attempts))).await;
+        assert_eq!(server.bodies().len() as u32, attempts);
+    }
+}
+
+#[tokio::test]
+async fn a_conflict_on_our_own_resend_of_a_key_is_retried() {
+    for (statuses, has_key, last) in
+        [([503, 409, 201], true, 201), ([409, 409, 201], true, 409), ([503, 409, 201], false, 409)]
+    {
+        let server = Server::answering(&statuses).await;
+        let put = client().0.put(&server.url);
+        let put = if has_key { put.header("idempotency-key", "8e03") } else { put };
+        assert_eq!(reply(put).await.0, last);
+    }
+}
+
+#[tokio::test]
+async fn idempotent_is_lost_by_build_and_by_conversion_as_its_documentation_says() {
+    let (server, (client, _)) = (Server::answering(&[503]).await, client());
+    let built = client.post(&server.url).with_extension(Idempotent).build().unwrap();
+    let converted = http::Request::post(&server.url).extension(Idempotent).body("").unwrap();
+    for request in [built.try_clone().unwrap(), converted.try_into().unwrap()] {
+        assert_eq!(report(&client.execute(request).await.unwrap()).0, 1);
+    }
+    let mut extensions = Extensions::new();
+    extensions.insert(Idempotent);
+    assert_eq!(report(&client.execute_with_extensions(built, &mut extensions).await.unwrap()).0, 4);
+}
+
+/// Fails with what it is given, and counts its calls in the extensions.
+struct Failing<F>(F);
+
+#[async_trait::async_trait]
+impl<F: Fn(Error) -> Error + Send + Sync + 'static> Middleware for Failing<F> {
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> reqwest_middleware::Result<Response> {
+        *extensions.get_or_insert_default::<u32>() += 1;
+        next.run(request, extensions).await.map_err(&self.0)
+    }
+}
+
+#[tokio::test]
+async fn a_timeout_inside_another_middlewares_error_is_retried() {
+    let server = Server::answering(&[STALL]).await;
+    let wrappers: [(fn(Error) -> Error, u32); 5] = [
+        (|error| anyhow::Error::from(error).context("signing").into(), 4),
+        (
+            |error| match error {
+                Error::Reqwest(error) => Error::middleware(error),
+                other => other,
+            },
+            4,
+        ),
+        (|_| Error::middleware(std::io::Error::from(std::io::ErrorKind::TimedOut)), 4),
+        (|_| Error::middleware(std::io::Error::from(std::io::ErrorKind::NotFound)), 1),
+        (|_| anyhow::anyhow!("no credentials").into(), 1),
+    ];
+    for (wrap, calls) in wrappers {
+        let client = stack(RetryMiddleware::new(Retry::new(POLICY, ManualClock::new())))
+            .with(Failing(wrap))
+            .build();
+        let request = client.get(&server.url).timeout(Duration::from_millis(5)).build().unwrap();
+        let mut extensions = Extensions::new();
+        assert!(client.execute_with_extensions(request, &mut extensions).await.is_err());
+        assert_eq!(extensions.get(), Some(&calls));
+    }
+}
+
+#[cfg(feature = "tokio")]
+#[tokio::test(start_paused = true)]
+async fn tokios_own_timeout_inside_a_middleware_is_retried() {
+    let elapsed = tokio::time::timeout(WAIT, std::future::pending::<()>()).await.unwrap_err();
+    assert_eq!(holdoff::reqwest::classify_error(&Error::middleware(elapsed)), Verdict::Retry);
+}
+
+#[tokio::test]
+async fn reqwest_itself_sends_a_refused_stream_three_times_unless_told_not_to() {
+    let (listener, url) = listen().await;
+    let (streams, mut seen) = tokio::sync::mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        loop {
+            let (socket, streams) = (listener.accept().await.unwrap().0, streams.clone());
+            tokio::spawn(async move {
+                let mut connection = h2::server::handshake(socket).await.unwrap();
+                while let Some(Ok((_, mut respond))) = connection.accept().await {
+                    streams.send(()).unwrap();
+                    respond.send_reset(h2::Reason::REFUSED_STREAM);
+                }
+            });
+        }
+    });
+    let plain = || reqwest::Client::builder().no_proxy().http2_prior_knowledge();
+    for (builder, requests) in [(plain(), 12), (plain().retry(reqwest::retry::never()), 4)] {
+        let middleware = RetryMiddleware::new(Retry::new(POLICY, ManualClock::new()));
+        let client = ClientBuilder::new(builder.build().unwrap()).with(middleware).build();
+        assert!(client.get(&url).send().await.is_err());
+        assert_eq!(std::iter::from_fn(|| seen.try_recv().ok()).count(), requests);
+    }
+}
+
+#[tokio::test]
+async fn the_budget_is_the_retrys_or_the_origins_or_none() {
+    // With waits of no length, no second passes, and there is no probe.
+    let retry =
+        Retry::new(POLICY.with_backoff(Backoff::Constant(Duration::ZERO)), ManualClock::new());
+    let (a, b) = (Server::answering(&[503]).await, Server::answering(&[503]).await);
+    let retries = async |middleware: &RetryMiddleware<ManualClock>, server: &Server| {
+        let (clients, before) =
+            ([(); 2].map(|()| stack(middleware.clone()).build()), server.bodies().len());
+        for client in clients.iter().cycle().take(50) {
+            reply(client.get(&server.url)).await;
+        }
+        server.bodies().len() - before - 50
+    };
+
+    let by_origin = RetryMiddleware::new(retry.clone());
+    assert_eq!([retries(&by_origin, &a).await, retries(&by_origin, &b).await], [100, 100]);
+    assert_eq!(retries(&by_origin.without_budget(), &a).await, 150);
+
+    let shared = RetryMiddleware::new(retry.shared_budget(Arc::new(Budget::new(7, 0.1))));
+    assert_eq!([retries(&shared, &a).await, retries(&shared, &b).await], [7, 0]);
+    assert_eq!(retries(&shared.without_budget(), &a).await, 150);
 }

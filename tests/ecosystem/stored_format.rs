@@ -1,5 +1,6 @@
-//! What users have stored must keep opening. Add to `stored_policies.json`; never change an entry.
+//! What users have stored must keep opening. Add to the fixtures; never change an entry.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use holdoff::{Backoff, Jitter, Policy};
@@ -46,6 +47,27 @@ fn a_compact_format_stores_every_value_as_text() {
     assert_eq!(postcard::to_allocvec(&policy).unwrap(), STORED);
 }
 
+/// Version 0.1 wrote these, in this order, in each format.
+#[test]
+fn what_the_first_version_wrote_opens_and_a_start_at_zero_becomes_a_millisecond() {
+    let (zero, milli, max) = (Duration::ZERO, Duration::from_millis(1), Duration::from_secs(10));
+    let mut expected = stored_policies().to_vec();
+    expected.extend([
+        Policy::new(Backoff::doubling(milli, max), Jitter::Full)
+            .max_elapsed(Duration::from_secs(1)),
+        Policy::new(Backoff::fibonacci(milli, max), Jitter::Full).max_attempts(3),
+        Policy::new(Backoff::linear(zero, zero, max), Jitter::Full).max_hint(zero),
+        Policy::new(Backoff::exponential(milli, f64::MAX, max), Jitter::Proportional(5e-324)),
+    ]);
+
+    let json: Vec<Policy> = serde_json::from_str(include_str!("stored_0_1/policies.json")).unwrap();
+    let toml: HashMap<String, Vec<Policy>> =
+        toml::from_str(include_str!("stored_0_1/policies.toml")).unwrap();
+    let postcard: Vec<Policy> =
+        postcard::from_bytes(include_bytes!("stored_0_1/policies.postcard")).unwrap();
+    assert_eq!([&json, &toml["policies"], &postcard], [&expected; 3]);
+}
+
 #[test]
 fn what_could_not_be_read_back_is_not_written() {
     let refusal = |policy: Policy| serde_json::to_string(&policy).unwrap_err().to_string();
@@ -67,7 +89,7 @@ prop_compose! {
         attempts in option::of(option::of(1..=u32::MAX)),
         limits in [option::of(duration()), option::of(duration()), option::of(duration())],
     ) -> Policy {
-        let (initial, max) = (a.min(b), a.max(b));
+        let [initial, max] = [a.min(b), a.max(b)].map(|delay| delay.max(Duration::from_nanos(1)));
         let backoffs = [
             Backoff::Constant(a), Backoff::linear(initial, step, max),
             Backoff::exponential(initial, factor, max), Backoff::fibonacci(initial, max),

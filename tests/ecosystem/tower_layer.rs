@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use holdoff::parts::AssumeIdempotent;
 use holdoff::tower::RetryLayer;
 use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry, Verdict};
 use pollster::block_on;
@@ -50,9 +51,11 @@ impl<Request> Service<Request> for Scripted {
     }
 }
 
-fn layer() -> (RetryLayer<ManualClock>, ManualClock) {
+type Trusting = RetryLayer<ManualClock, (), AssumeIdempotent>;
+
+fn layer() -> (Trusting, ManualClock) {
     let clock = ManualClock::new();
-    (RetryLayer::new(Retry::new(POLICY, clock.clone())), clock)
+    (RetryLayer::new(Retry::new(POLICY, clock.clone())).assume_idempotent(), clock)
 }
 
 #[test]
@@ -99,7 +102,8 @@ fn when_refuses_some_errors() {
 #[test]
 fn a_request_is_sent_only_as_often_as_it_can_be_copied() {
     struct Copies(u32);
-    let layer = layer().0.copy_request(|Copies(left): &Copies| left.checked_sub(1).map(Copies));
+    let layer = RetryLayer::new(Retry::new(POLICY, ManualClock::new()))
+        .copy_request(|Copies(left): &Copies| left.checked_sub(1).map(Copies));
     for (copies, sent) in [(0, 1), (1, 2), (9, 4)] {
         let (service, calls) = scripted(&[Err("down")]);
         assert_eq!(
@@ -120,34 +124,67 @@ fn a_service_that_stops_being_ready_ends_the_run() {
 
 #[test]
 fn clones_share_one_budget_that_successes_refill() {
-    let outage = |layer: &RetryLayer<ManualClock>| {
+    let outage = |layer: &Trusting| {
         let (service, calls) = scripted(&[Err("down")]);
-        (0..100).for_each(|_| {
-            assert!(block_on(layer.clone().layer(service.clone()).clone().oneshot(())).is_err())
-        });
+        for _ in 0..100 {
+            assert!(block_on(layer.clone().layer(service.clone()).clone().oneshot(())).is_err());
+        }
         calls.get()
     };
-    let (layer, _) = layer();
+    let layer = layer().0.fail_fast();
     assert_eq!(outage(&layer), 200);
-    (0..10)
-        .for_each(|_| assert!(block_on(layer.layer(scripted(&[Ok(200)]).0).oneshot(())).is_ok()));
+    for _ in 0..10 {
+        assert!(block_on(layer.layer(scripted(&[Ok(200)]).0).oneshot(())).is_ok());
+    }
     assert_eq!(outage(&layer), 102);
     assert_eq!(outage(&layer.without_budget()), 400);
+}
+
+#[test]
+fn a_call_with_no_limit_outlasts_the_budget() {
+    let (clock, calls) = (ManualClock::new(), Cell::new(0));
+    let layer = RetryLayer::new(Retry::new(POLICY.unlimited_attempts(), clock)).assume_idempotent();
+    let service =
+        service_fn(|()| ready((calls.replace(calls.get() + 1) == 500).then_some(()).ok_or(())));
+    assert_eq!(block_on(layer.layer(service).oneshot(())), Ok(()));
+}
+
+#[test]
+fn a_waiting_call_keeps_its_last_outcome_only_if_it_may_give_up_with_it() {
+    type Configure = fn(Trusting) -> Trusting;
+    let cases: [(_, Configure, _); 4] = [
+        (POLICY, |layer| layer, 2),
+        (POLICY, RetryLayer::fail_fast, 1),
+        (POLICY, RetryLayer::without_budget, 1),
+        (POLICY.max_elapsed(WAIT * 9), RetryLayer::fail_fast, 2),
+    ];
+    for (policy, configure, holders) in cases {
+        let layer = configure(
+            RetryLayer::new(Retry::new(policy, ManualClock::paused())).assume_idempotent(),
+        );
+        let error = Rc::new(());
+        let mut call =
+            pin!(layer.layer(service_fn(|()| ready(Err::<(), _>(Rc::clone(&error))))).oneshot(()));
+        assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        assert_eq!(Rc::strong_count(&error), holders);
+    }
 }
 
 #[test]
 fn time_limits_count_from_the_call() {
     let clock = ManualClock::new();
     let backoff = Backoff::doubling(WAIT, WAIT * 60);
-    let policy = Policy::new(backoff, Jitter::None).max_elapsed(WAIT * 12).reset_after(WAIT * 3);
-    let lifetimes = RefCell::new([2, 0, 3, 0, 0].into_iter());
-    let service = RetryLayer::new(Retry::new(policy, clock.clone())).layer(service_fn(|()| {
-        clock.advance(WAIT * lifetimes.borrow_mut().next().unwrap());
-        ready(Err::<(), _>("down"))
-    }));
+    let policy = Policy::new(backoff, Jitter::None).max_elapsed(WAIT * 12);
+    let lifetimes = RefCell::new([2, 0, 4].into_iter());
+    let service = RetryLayer::new(Retry::new(policy, clock.clone())).assume_idempotent().layer(
+        service_fn(|()| {
+            clock.advance(WAIT * lifetimes.borrow_mut().next().unwrap());
+            ready(Err::<(), _>("down"))
+        }),
+    );
     clock.advance(WAIT * 100);
     assert!(block_on(service.oneshot(())).is_err());
-    assert_eq!(clock.schedule(), [WAIT, WAIT * 2, WAIT, WAIT * 2]);
+    assert_eq!(clock.schedule(), [WAIT, WAIT * 2]);
 }
 
 #[test]
@@ -181,7 +218,7 @@ async fn in_a_stack_each_attempt_gets_its_own_permit_and_timeout() {
         }
     };
     let service = tower::ServiceBuilder::new()
-        .layer(RetryLayer::new(Retry::new(POLICY, holdoff::TokioClock)))
+        .layer(RetryLayer::new(Retry::new(POLICY, holdoff::TokioClock)).assume_idempotent())
         .concurrency_limit(1)
         .timeout(Duration::from_secs(10))
         .service_fn(backend);
@@ -191,4 +228,67 @@ async fn in_a_stack_each_attempt_gets_its_own_permit_and_timeout() {
     }
     // "b" runs while "a" backs off, and the retry of "a" then queues behind it.
     assert_eq!(*log.lock().unwrap(), [("a", 0), ("b", 10), ("a", 13)]);
+}
+
+#[cfg(feature = "tokio")]
+mod on_tokio {
+    use holdoff::TokioClock;
+    use tokio::time::{Instant, sleep};
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn calls_that_start_together_ride_out_a_restart() {
+        let (start, policy) = (Instant::now(), Policy::DEFAULT.max_elapsed(WAIT * 300));
+        let backend =
+            service_fn(move |()| ready((start.elapsed() > WAIT * 10).then_some(()).ok_or("down")));
+        let service =
+            RetryLayer::new(Retry::new(policy, TokioClock)).assume_idempotent().layer(backend);
+        let calls = futures_util::future::join_all((0..20).map(|_| service.clone().oneshot(())));
+        assert_eq!(calls.await, [Ok(()); 20]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_permit_that_comes_after_the_deadline_gets_no_retry() {
+        let budget = std::sync::Arc::new(holdoff::Budget::new(5, 0.0));
+        let retry =
+            Retry::new(Policy::DEFAULT.max_elapsed(WAIT), TokioClock).shared_budget(budget.clone());
+        let (start, calls) = (Instant::now(), Cell::new(0));
+        let service = tower::ServiceBuilder::new()
+            .layer(RetryLayer::new(retry).assume_idempotent())
+            .concurrency_limit(1)
+            .service_fn(|seconds: u32| {
+                calls.set(calls.get() + 1);
+                async move {
+                    sleep(WAIT * seconds + WAIT / 100).await;
+                    if seconds == 0 { Err("busy") } else { Ok(()) }
+                }
+            });
+        let hurried =
+            async { (service.clone().oneshot(0).await, start.elapsed(), budget.available()) };
+        let (hurried, slow) =
+            futures_util::future::join(hurried, service.clone().oneshot(60)).await;
+        assert_eq!((hurried, slow, calls.get()), ((Err("busy"), WAIT, 5), Ok(()), 2));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn timeout_bounds_each_attempt_and_with_a_deadline_the_call() {
+        for (policy, takes, last, ends_at) in [
+            (POLICY, [9, 9, 9, 9], "timed out", 15),
+            (POLICY.max_elapsed(WAIT * 7), [9, 9, 9, 9], "timed out", 7),
+            (POLICY.max_elapsed(WAIT * 8), [2, 2, 9, 9], "failed", 8),
+            (POLICY.max_elapsed(WAIT * 2), [9, 9, 9, 9], "timed out", 2),
+        ] {
+            let (start, takes) = (Instant::now(), RefCell::new(takes.into_iter()));
+            let layer = RetryLayer::new(Retry::new(policy, TokioClock)).assume_idempotent();
+            let service = layer.timeout(WAIT * 3, || "timed out").layer(service_fn(|()| {
+                let timer = sleep(WAIT * takes.borrow_mut().next().unwrap());
+                async {
+                    timer.await;
+                    Err::<(), _>("failed")
+                }
+            }));
+            assert_eq!((service.oneshot(()).await, start.elapsed()), (Err(last), WAIT * ends_at));
+        }
+    }
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry, Verdict};
 use serde_json::{Value, json};
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -17,7 +19,9 @@ fn retry(clock: ManualClock) -> Retry<ManualClock> {
 /// The level and the fields of each event that `run` sends.
 fn events(run: impl FnOnce()) -> Vec<Value> {
     let log = Arc::new(tempfile::tempfile().unwrap());
-    let subscriber = tracing_subscriber::fmt().json().with_writer(log.clone()).finish();
+    let subscriber = tracing_subscriber::fmt().json().with_max_level(tracing::Level::DEBUG);
+    let only_ours = filter_fn(|event| event.target() == "holdoff");
+    let subscriber = subscriber.with_writer(log.clone()).finish().with(only_ours);
     // While only one subscriber exists, tracing caches a callsite's interest from whichever thread
     // meets it first, and other tests have none.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
@@ -28,7 +32,6 @@ fn events(run: impl FnOnce()) -> Vec<Value> {
     (&*log).rewind().and_then(|()| (&*log).read_to_string(&mut text)).unwrap();
     let parse = |line| {
         let event: Value = serde_json::from_str(line).unwrap();
-        assert_eq!(event["target"], "holdoff");
         json!([event["level"], event["fields"]])
     };
     text.lines().map(parse).collect()
@@ -59,6 +62,33 @@ fn each_retry_and_giving_up_is_one_event_with_nothing_of_the_error() {
             retrying(3, "5s", "RetryAfter"),
             giving_up(4, "7s", "AttemptsExhausted"),
         ]
+    );
+}
+
+#[test]
+fn an_error_that_was_never_worth_a_retry_is_no_warning() {
+    let retry = retry(ManualClock::new());
+    let level_after = |retries: usize| {
+        let mut calls = 0..;
+        let run = retry.blocking(|| Err::<(), _>(calls.next())).when(|call| *call < Some(retries));
+        events(|| assert!(run.run().is_err())).pop().unwrap()[0].clone()
+    };
+    assert_eq!([level_after(0), level_after(1)], ["DEBUG", "WARN"]);
+}
+
+#[test]
+fn a_skipped_attempt_is_reported_quietly() {
+    static EMPTY: holdoff::Budget = holdoff::Budget::new(0, 0.0);
+    let retry = retry(ManualClock::new()).budget(&EMPTY);
+    let run = retry
+        .blocking(|| Err::<(), _>(()))
+        .classify(|()| Verdict::RetryIn(SECOND))
+        .wait_for_budget();
+    let skip =
+        json!(["DEBUG", {"message": "holding off", "attempt": 1, "delay": "1s", "seed": 42}]);
+    assert_eq!(
+        events(|| assert!(run.run().is_err())),
+        [retrying(1, "1s", "RetryIn"), skip.clone(), skip, giving_up(1, "3s", "BudgetExhausted")]
     );
 }
 

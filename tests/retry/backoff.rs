@@ -187,3 +187,14 @@ fn the_iterator_is_endless() {
     assert_eq!(delays.size_hint(), (usize::MAX, None));
     assert_eq!(delays.nth(10_000), Some(secs(8)));
 }
+
+#[test]
+fn decorrelated_with_no_room_to_grow_acts_as_equal() {
+    let backoff = Backoff::doubling(secs(2), secs(2));
+    assert!(
+        backoff
+            .delays(Jitter::Decorrelated, 5)
+            .take(20)
+            .eq(backoff.delays(Jitter::Equal, 5).take(20))
+    );
+}

@@ -52,6 +52,7 @@ fn window(backoff: Backoff, attempt: u32, jitter: Jitter, prev: Duration) -> (Du
         (Jitter::None, _) => (base, base),
         (Jitter::Full, _) => (Duration::ZERO, base),
         (Jitter::Equal, _) | (Jitter::Decorrelated, None) => (base / 2, base),
+        (Jitter::Decorrelated, Some(max)) if first == max => (base / 2, base),
         (Jitter::Decorrelated, Some(max)) => (first, (prev.max(first) * 3).min(max)),
         (Jitter::Proportional(share), max) => (
             base - base.mul_f64(share),

@@ -1,10 +1,12 @@
+use std::future::ready;
+use std::pin::pin;
 use std::sync::{Arc, Barrier};
 
 use holdoff::{Budget, ManualClock, Retry, StopReason, Verdict};
 
-use crate::support::{STEADY, fail_always, manual, secs};
+use crate::support::{STEADY, fail_always, manual, ms, paused, poll_once, secs};
 
-fn drain(budget: &Budget) -> u32 {
+pub fn drain(budget: &Budget) -> u32 {
     (0..=Budget::MAX_BURST).take_while(|_| budget.withdraw()).count() as u32
 }
 
@@ -118,4 +120,84 @@ fn the_budget_given_last_is_the_one_used() {
     let (retry, _) = with_budget(manual(STEADY).0.budget(&EMPTY), 9, 0.0);
     assert_eq!(fail_always(&retry, Verdict::Retry).attempts(), 4);
     assert_eq!(fail_always(&retry.budget(&EMPTY), Verdict::Retry).attempts(), 1);
+}
+
+#[test]
+fn a_retry_that_succeeds_returns_its_token_and_earns_the_ratio_too() {
+    let (retry, budget) = with_budget(manual(STEADY).0, 10, 0.5);
+    (0..5).for_each(|_| assert!(budget.withdraw()));
+    for _ in 0..4 {
+        let mut replies = [Err("cold"), Ok(())].into_iter();
+        assert_eq!(retry.blocking(|| replies.next().unwrap()).run(), Ok(()));
+    }
+    assert_eq!(budget.available(), 7);
+}
+
+#[test]
+fn an_empty_budget_admits_one_probe_a_second_and_a_burst_of_zero_none() {
+    for (burst, probes) in [(1, 1), (100, 1), (0, 0)] {
+        let (retry, clock) = manual(STEADY);
+        let (retry, budget) = with_budget(retry, burst, 0.1);
+        drain(&budget);
+        let retries_after = |pause| {
+            clock.advance(pause);
+            fail_always(&retry, Verdict::Retry).attempts() - 1
+        };
+        let pauses = [secs(1), ms(999), ms(1), secs(3600), secs(0)];
+        assert_eq!(pauses.map(retries_after), [probes, 0, probes, probes, 0]);
+    }
+}
+
+#[test]
+fn a_probe_that_succeeds_earns_a_token_and_one_that_is_dropped_does_not() {
+    let (retry, clock) = paused(STEADY);
+    let (retry, budget) = with_budget(retry, 5, 0.0);
+    drain(&budget);
+    for (is_sent, tokens) in [(false, 0), (true, 1)] {
+        clock.advance(secs(1));
+        let mut attempts = retry.attempts();
+        assert_eq!(attempts.record(Err::<(), _>(())), Ok(None));
+        if is_sent {
+            assert_eq!(attempts.record(Ok::<_, ()>(())), Ok(Some(())));
+        }
+        drop(attempts);
+        assert_eq!(budget.available(), tokens);
+    }
+}
+
+#[test]
+fn runs_dropped_in_their_first_wait_spend_nothing() {
+    let (retry, budget) = with_budget(paused(STEADY).0, 100, 0.1);
+    let start = |_| Box::pin(retry.run(|| ready(Err::<(), _>(()))));
+    let mut runs: Vec<_> = (0..100).map(start).collect();
+    assert!(runs.iter_mut().all(|run| poll_once(run.as_mut()).is_pending()));
+    assert_eq!(budget.available(), 0);
+    drop(runs);
+    assert_eq!(budget.available(), 100);
+}
+
+#[test]
+fn a_retry_dropped_in_flight_has_spent_its_token() {
+    let (retry, budget) = with_budget(manual(STEADY).0, 5, 0.0);
+    let mut attempts = retry.attempts();
+    assert_eq!(attempts.check_blocking(Err::<(), _>(())), Ok(None));
+    assert!(poll_once(pin!(attempts.wait())).is_ready());
+    drop(attempts);
+    assert_eq!(budget.available(), 4);
+}
+
+#[test]
+fn one_attempt_deposits_once_however_often_it_says_it_is_well() {
+    let (retry, budget) = with_budget(manual(STEADY).0, 100, 1.0);
+    drain(&budget);
+    let mut attempts = retry.attempts();
+    for tokens in 1..4 {
+        for _ in 0..9 {
+            attempts.progressed();
+            attempts.reset();
+        }
+        let outcome = if tokens == 2 { Ok(()) } else { Err(()) };
+        assert!(attempts.check_blocking(outcome).is_ok());
+        assert_eq!(budget.available(), tokens);
+    }
 }

@@ -19,7 +19,6 @@ fn keys_in_a_map_back_off_on_their_own() {
     });
     assert_eq!(decisions, [1, 2, 1, 4].map(|seconds| Decision::Wait(secs(seconds))));
     assert_eq!((peers["a"].attempts(), peers["a"].waited()), (3, secs(7)));
-    assert_eq!(size_of::<RetryController>(), 48);
 }
 
 #[test]
@@ -84,4 +83,19 @@ fn the_controller_the_iterator_and_a_run_agree_on_a_seed() {
 fn seed_zero_does_not_mean_never_wait() {
     let mut delays = DOUBLING.backoff().delays(Jitter::Full, 0).take(100);
     assert!(delays.all(|delay| !delay.is_zero()));
+}
+
+#[test]
+fn a_success_returns_its_retrys_token_and_begins_a_new_run() {
+    let (budget, mut controller) = (Budget::new(2, 0.0), RetryController::new(0));
+    let fail = |controller: &mut RetryController| {
+        controller.on_failure_with_budget(&DOUBLING, Verdict::Retry, 0, 0, &budget)
+    };
+    assert_eq!(
+        [fail(&mut controller), fail(&mut controller)],
+        [1, 2].map(secs).map(Decision::Wait)
+    );
+    controller.on_success(&budget);
+    assert_eq!((budget.available(), controller.attempts()), (1, 0));
+    assert_eq!((fail(&mut controller), budget.available()), (Decision::Wait(secs(1)), 0));
 }

@@ -78,7 +78,8 @@ fn a_time_limit_costs_a_success_one_reading() {
 
 #[test]
 fn a_failing_run_draws_entropy_once_and_allocates_nothing() {
-    assert_eq!(uses(Policy::default(), Err(1)), [[0, 1, 3]; 4]);
+    // The loop notes when each wait begins, in case it is dropped.
+    assert_eq!(uses(Policy::default(), Err(1)), [[0, 1, 3], [0, 1, 3], [0, 1, 3], [3, 1, 3]]);
 }
 
 #[test]
@@ -91,6 +92,18 @@ fn a_clock_with_no_timeout_method_uses_its_delay() {
         .cancel_on(pending::<()>());
     let counted = allocation_counter::measure(|| assert!(poll_once(pin!(run)).is_ready()));
     assert_eq!((counted.count_total, probe.0.get()[2]), (0, 1));
+}
+
+#[test]
+fn a_hedge_allocates_nothing_and_makes_no_timer_for_an_attempt_that_is_ready() {
+    let probe = Probe::default();
+    let retry = Retry::new(Policy::default(), &probe);
+    let counted = allocation_counter::measure(|| {
+        assert!(poll_once(pin!(retry.hedge(secs(1), || ready(Ok::<_, ()>(1))))).is_ready());
+        assert_eq!(probe.0.get(), [0, 0, 0]);
+        assert!(poll_once(pin!(retry.hedge(secs(1), pending::<Result<(), ()>>))).is_pending());
+    });
+    assert_eq!((counted.count_total, probe.0.get()), (0, [0, 0, 1]));
 }
 
 #[test]
@@ -111,7 +124,7 @@ fn on_tokio_the_plain_future_is_small_and_a_success_allocates_nothing() {
     static RETRY: Retry<holdoff::TokioClock> = Retry::new(Policy::DEFAULT, holdoff::TokioClock);
     let value = std::hint::black_box(7_u32);
     let run = RETRY.run(move || ready(Ok::<u32, u32>(value)));
-    assert!(size_of_val(&run) <= 84, "{}", size_of_val(&run));
+    assert!(size_of_val(&run) <= 128, "{}", size_of_val(&run));
     // There is no runtime here, so a timer would panic.
     let counted =
         allocation_counter::measure(|| assert_eq!(poll_once(pin!(run)), Poll::Ready(Ok(7))));

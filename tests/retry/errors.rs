@@ -1,6 +1,4 @@
-use std::error::Error;
 use std::io;
-use std::num::ParseIntError;
 
 use holdoff::{Policy, RetryError, StopReason, Verdict};
 
@@ -15,7 +13,6 @@ fn refused() -> RetryError<io::Error> {
 fn the_message_gives_the_count_the_reason_and_the_cause() {
     let error = refused();
     assert_eq!(error.to_string(), "gave up on attempt 4 (no attempts left): port closed");
-    assert_eq!(error.source().unwrap().to_string(), "port closed");
     assert_eq!(
         format!("{:?}", fail_always(&manual(DOUBLING).0.rand_seed(9), Verdict::Retry)),
         "RetryError { error: 4, reason: AttemptsExhausted, attempts: 4, waited: 7s, rand_seed: 9 }"
@@ -67,17 +64,17 @@ fn an_io_error_keeps_its_kind_and_its_details() {
 }
 
 #[test]
-fn anyhow_and_boxed_errors_pass_through_into_inner() {
-    fn with_anyhow() -> anyhow::Result<u8> {
-        let parse = || -> anyhow::Result<u8> { Ok("x".parse()?) };
-        Ok(manual(DOUBLING).0.blocking(parse).run().map_err(RetryError::into_inner)? + 1)
-    }
-    fn with_box() -> Result<u8, Box<dyn Error>> {
-        let parse = || -> Result<u8, Box<dyn Error>> { Ok("x".parse()?) };
-        Ok(manual(DOUBLING).0.blocking(parse).run().map_err(RetryError::into_inner)? + 1)
-    }
-    assert!(with_anyhow().unwrap_err().is::<ParseIntError>());
-    assert!(with_box().unwrap_err().is::<ParseIntError>());
+fn a_chain_of_causes_shows_each_once() {
+    #[derive(Debug, thiserror::Error)]
+    #[error("cannot sync")]
+    struct Sync(#[source] io::Error);
+
+    let sync = || Err::<(), _>(Sync(io::Error::other("port closed")));
+    let error = anyhow::Error::from(manual(DOUBLING).0.blocking(sync).run().unwrap_err());
+    assert_eq!(
+        format!("{error:#}"),
+        "gave up on attempt 4 (no attempts left): cannot sync: port closed"
+    );
 }
 
 #[test]

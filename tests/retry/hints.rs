@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use holdoff::{Backoff, Jitter, Policy, StopReason, Verdict};
+use holdoff::{Backoff, Decision, Jitter, Policy, RetryController, StopReason, Verdict};
 
 use crate::support::{DOUBLING, JITTERS, assert_uniform, fail_always, manual, ms, secs};
 
@@ -53,10 +53,20 @@ fn a_huge_hint_stops_the_run_at_once() {
 }
 
 #[test]
-fn the_longest_hint_is_max_hint_or_max_elapsed_or_a_minute() {
+fn the_longest_hint_follows_the_other_limits_unless_set() {
     let timed = DOUBLING.max_attempts(2).max_elapsed(secs(600));
-    for (policy, longest) in [(DOUBLING, 60), (timed, 600), (timed.max_hint(secs(5)), 5)] {
-        assert_eq!(hinted(policy, secs(longest)).0[0], secs(longest));
+    let slow = |backoff| DOUBLING.with_backoff(backoff);
+    for (policy, longest) in [
+        (DOUBLING, 60),
+        (timed, 600),
+        (timed.max_hint(secs(5)), 5),
+        (DOUBLING.unlimited_attempts(), 3600),
+        (slow(Backoff::doubling(secs(1), secs(300))), 300),
+        (slow(Backoff::Table(&const { [secs(1), secs(90), secs(2)] })), 90),
+    ] {
+        let hint = Verdict::RetryAfter(secs(longest));
+        let decision = RetryController::new(0).on_failure(&policy, hint, 0, 0);
+        assert_eq!((decision, policy.hint_limit()), (Decision::Wait(secs(longest)), secs(longest)));
         assert_eq!(hinted(policy, secs(longest) + ms(1)), (vec![], StopReason::HintTooLong));
     }
 }
@@ -89,11 +99,19 @@ fn a_narrow_window_widens_below_the_cap_and_not_past_it() {
 
 #[test]
 fn of_several_classifiers_any_can_stop_and_the_longest_hint_wins() {
-    use Verdict::{Retry, RetryAfter, Stop};
+    use Verdict::{Retry, RetryAfter, RetryIn, Stop};
     let (short, long) = (RetryAfter(secs(3)), RetryAfter(secs(5)));
-    for (a, b, waited) in
-        [(Retry, Retry, 1), (Retry, short, 3), (short, long, 5), (Stop, long, 0), (Stop, Retry, 0)]
-    {
+    for (a, b, waited) in [
+        (Retry, Retry, 1),
+        (Retry, short, 3),
+        (short, long, 5),
+        (Stop, long, 0),
+        (Stop, Retry, 0),
+        (Retry, RetryIn(secs(0)), 0),
+        (short, RetryIn(secs(0)), 3),
+        (short, RetryIn(secs(4)), 4),
+        (Stop, RetryIn(secs(4)), 0),
+    ] {
         for (first, second) in [(a, b), (b, a)] {
             let (retry, _) = manual(DOUBLING.max_attempts(2));
             let error = retry
@@ -104,4 +122,18 @@ fn of_several_classifiers_any_can_stop_and_the_longest_hint_wins() {
             assert_eq!(error.unwrap_err().waited(), secs(waited), "{first:?} then {second:?}");
         }
     }
+}
+
+#[test]
+fn a_wait_of_ones_own_is_exact_and_obeys_every_limit_that_is_set() {
+    let own = |policy, seconds| {
+        let (retry, clock) = manual(policy);
+        (fail_always(&retry, Verdict::RetryIn(secs(seconds))).reason(), clock.schedule())
+    };
+    let policy = Policy::DEFAULT;
+    assert_eq!(own(policy, 0), (StopReason::AttemptsExhausted, vec![secs(0); 3]));
+    assert_eq!(own(policy, 600), (StopReason::AttemptsExhausted, vec![secs(600); 3]));
+    assert_eq!(own(policy.max_elapsed(secs(25)), 10), (StopReason::Deadline, vec![secs(10); 2]));
+    assert_eq!(own(policy.max_hint(secs(9)), 9).1, [secs(9); 3]);
+    assert_eq!(own(policy.max_hint(secs(9)), 10), (StopReason::HintTooLong, vec![]));
 }

@@ -3,10 +3,15 @@ use std::time::Duration;
 
 use holdoff::{Backoff, Jitter, Policy, StopReason, Verdict};
 
-use crate::support::{DOUBLING, STEADY, fail_always, manual, paused, poll_once, secs};
+use crate::support::{
+    DOUBLING, STEADY, assert_uniform, fail_always, manual, ms, paused, poll_once, secs,
+};
 
 /// Fails once after each of `lifetimes`, then succeeds. Gives the waits and the failure, if any.
-fn crash_after(policy: Policy, lifetimes: &[u64]) -> (Vec<Duration>, Option<(StopReason, u32)>) {
+pub fn crash_after(
+    policy: Policy,
+    lifetimes: &[u64],
+) -> (Vec<Duration>, Option<(StopReason, u32)>) {
     let (retry, clock) = manual(policy);
     let mut lifetimes = lifetimes.iter();
     let crash =
@@ -131,10 +136,53 @@ fn a_reset_restarts_decorrelated_jitter_and_draws_afresh() {
     assert_eq!(waits.len(), 20);
 }
 
+/// When each attempt began, for attempts that fail after `takes`.
+fn attempt_times(policy: Policy, seed: u64, takes: Duration, verdict: Verdict) -> Vec<Duration> {
+    let ((retry, clock), mut times) = (manual(policy), Vec::new());
+    let fail = || {
+        times.push(Duration::from_nanos(clock.now_nanos()));
+        clock.advance(takes);
+        Err::<(), _>(())
+    };
+    let error = retry.rand_seed(seed).blocking(fail).classify(|()| verdict).run().unwrap_err();
+    assert_eq!(error.reason(), StopReason::Deadline);
+    times
+}
+
 #[test]
-fn slow_failures_do_not_lift_the_limits() {
-    let outcome = crash_after(DOUBLING.max_attempts(4).reset_after(secs(60)), &[127; 9]);
-    assert_eq!(outcome.1, Some((StopReason::AttemptsExhausted, 4)));
-    let outcome = crash_after(DOUBLING.max_elapsed(secs(300)).reset_after(secs(60)), &[127; 9]);
-    assert_eq!(outcome.1, Some((StopReason::Deadline, 3)));
+fn a_run_makes_its_last_attempt_in_the_last_tenth_of_its_time() {
+    for seed in 0..500 {
+        let times =
+            attempt_times(Policy::DEFAULT.max_elapsed(secs(3)), seed, ms(0), Verdict::Retry);
+        assert!((ms(2700)..=secs(3)).contains(times.last().unwrap()), "{times:?}");
+    }
+}
+
+#[test]
+fn a_last_attempt_has_time_to_take_as_long_as_the_one_before() {
+    let policy = Policy::new(Backoff::Constant(secs(100_000)), Jitter::Full).max_elapsed(secs(10));
+    assert_uniform(secs(7), ms(7900), |seed| {
+        let times = attempt_times(policy, seed % 4096 + 4096, secs(2), Verdict::Retry);
+        assert_eq!(times.len(), 2);
+        times[1]
+    });
+}
+
+#[test]
+fn a_hint_just_inside_the_deadline_gets_its_attempt() {
+    let policy = Policy::DEFAULT.max_elapsed(secs(30));
+    for seed in 0..500 {
+        let times = attempt_times(policy, seed, ms(0), Verdict::RetryAfter(secs(28)));
+        assert!(
+            matches!(times[..], [_, last] if (secs(28)..=secs(30)).contains(&last)),
+            "{times:?}"
+        );
+    }
+}
+
+#[test]
+fn no_last_attempt_comes_sooner_than_the_window_allows() {
+    let equal = |limit| Policy::new(Backoff::Constant(secs(20)), Jitter::Equal).max_elapsed(limit);
+    assert_eq!(attempt_times(equal(ms(9999)), 1, ms(0), Verdict::Retry), [secs(0)]);
+    assert_eq!(attempt_times(equal(secs(10)), 1, ms(0), Verdict::Retry), [secs(0), secs(10)]);
 }

@@ -5,12 +5,16 @@
 mod backoff;
 mod backoff_properties;
 mod budget;
+mod call_sites;
 mod cancellation;
 mod controller;
 mod cost;
 mod errors;
 mod forms;
+mod health;
+mod hedging;
 mod hints;
+mod holding_off;
 mod limits;
 mod loop_form;
 mod manual_clock;

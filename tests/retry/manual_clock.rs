@@ -1,16 +1,21 @@
+use std::cell::Cell;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use futures_util::future::join;
 use holdoff::{BlockingClock, Clock, ManualClock};
 
-use crate::support::{WakeCount, ms, poll_once, secs};
+use crate::support::{STEADY, WakeCount, manual, ms, poll_once, secs};
 
 #[test]
-fn a_delay_ends_at_once_moves_the_time_and_is_recorded() {
+fn a_delay_yields_once_moves_the_time_and_is_recorded() {
     let clock = ManualClock::new();
-    assert_eq!(poll_once(pin!(clock.clone().delay(ms(5)))), Poll::Ready(()));
+    let ((wakes, waker), mut delay) = (WakeCount::new(), pin!(clock.clone().delay(ms(5))));
+    assert!(delay.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+    assert_eq!((wakes.get(), clock.next_wake()), (1, Some(ms(0))));
+    assert_eq!(poll_once(delay), Poll::Ready(()));
     clock.sleep(ms(7));
     clock.advance(ms(100));
     assert_eq!((clock.schedule(), clock.now_nanos()), (vec![ms(5), ms(7)], 112_000_000));
@@ -106,4 +111,16 @@ fn a_paused_clock_blocks_a_thread_until_advanced() {
     }
     clock.advance(secs(5));
     assert_eq!(sleeper.join().unwrap(), 5_000_000_000);
+}
+
+#[test]
+fn a_run_with_no_limit_lets_the_task_beside_it_run() {
+    let (retry, _) = manual(STEADY.unlimited_attempts());
+    let (is_up, calls) = (Cell::new(false), Cell::new(0));
+    let call = || async {
+        assert!(calls.replace(calls.get() + 1) < 100, "the run never yields");
+        is_up.get().then_some(()).ok_or(())
+    };
+    let (outcome, ()) = pollster::block_on(join(retry.run(call), async { is_up.set(true) }));
+    assert_eq!((outcome, calls.get()), (Ok(()), 2));
 }

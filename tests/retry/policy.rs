@@ -56,6 +56,41 @@ fn validate_names_each_kind_of_nonsense() {
 }
 
 #[test]
+fn validate_names_a_shape_that_cannot_grow_from_zero() {
+    let (zero, max) = (secs(0), secs(10));
+    let validate = |backoff| STEADY.with_backoff(backoff).validate();
+    for stuck in [Backoff::doubling(zero, max), Backoff::fibonacci(zero, max)] {
+        assert_eq!(validate(stuck), Err(PolicyError::ZeroInitial));
+    }
+    for meant in [
+        Backoff::Constant(zero),
+        Backoff::linear(zero, secs(1), max),
+        Backoff::doubling(zero, zero),
+        Backoff::exponential(zero, 1.0, max),
+    ] {
+        assert_eq!(validate(meant), Ok(()));
+    }
+}
+
+#[test]
+fn the_limits_can_be_read_and_survive_other_delays() {
+    let limits = |policy: Policy| {
+        (
+            policy.attempt_limit(),
+            policy.elapsed_limit(),
+            policy.hint_limit(),
+            policy.healthy_after(),
+        )
+    };
+    assert_eq!(limits(STEADY), (Some(4), None, secs(60), None));
+
+    let policy = DOUBLING.max_elapsed(secs(1)).max_hint(secs(2)).reset_after(secs(3));
+    let changed = policy.with_backoff(STEADY.backoff()).with_jitter(Jitter::Equal);
+    assert_eq!((changed.backoff(), changed.jitter()), (STEADY.backoff(), Jitter::Equal));
+    assert_eq!(limits(changed), (None, Some(secs(1)), secs(2), Some(secs(3))));
+}
+
+#[test]
 fn validate_accepts_the_boundaries() {
     for share in [0.0, 0.001, 1.0] {
         let policy =

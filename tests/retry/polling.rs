@@ -60,8 +60,9 @@ fn the_closures_see_only_errors_wherever_until_stands() {
 }
 
 #[test]
-fn a_value_that_is_not_ready_neither_spends_nor_earns() {
+fn a_value_that_is_not_ready_returns_its_token_and_earns_nothing() {
     let (retry, budget) = with_budget(manual(DOUBLING).0, 3, 1.0);
+    assert!(budget.withdraw());
     let error = retry
         .blocking(script(&[Err("blip"), Ok(1), Ok(2), Ok(3)]))
         .until(is_done)

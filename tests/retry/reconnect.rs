@@ -1,13 +1,15 @@
 use std::future::{pending, ready};
 use std::pin::pin;
 use std::rc::Rc;
+use std::task::Context;
+use std::time::Duration;
 
 use futures_util::stream::{self, FusedStream};
 use futures_util::{Stream, StreamExt};
-use holdoff::{RetryError, StopReason};
+use holdoff::{Policy, RetryError, StopReason, Verdict};
 
 use crate::budget::with_budget;
-use crate::support::{DOUBLING, drive, manual, paused, poll_once, secs};
+use crate::support::{DOUBLING, WakeCount, drive, fail_always, manual, paused, poll_once, secs};
 
 type Item = Result<u32, &'static str>;
 type Connection = stream::Iter<std::vec::IntoIter<Item>>;
@@ -38,7 +40,7 @@ fn a_failed_stream_is_reopened_and_a_clean_end_ends_it() {
         vec![Ok(3)],
     ]);
     assert_eq!(read(retry.run(open).reconnecting()), [Ok(1), Ok(2), Ok(3)]);
-    assert_eq!(clock.schedule(), [1, 2, 1].map(secs));
+    assert_eq!(clock.schedule(), [1, 2, 4].map(secs));
 }
 
 #[test]
@@ -84,7 +86,7 @@ fn errors_in_the_stream_are_classified() {
 
 #[test]
 fn a_thousand_healthy_connections_do_not_run_the_budget_dry() {
-    let (retry, budget) = with_budget(manual(DOUBLING.max_elapsed(secs(5))).0, 100, 0.1);
+    let (retry, budget) = with_budget(manual(DOUBLING.max_elapsed(secs(9))).0, 100, 0.1);
     while budget.withdraw() {}
     let items =
         read(retry.run(server(vec![vec![Ok(1), Err("lost")]; 1000])).reconnecting().take(1000));
@@ -119,4 +121,86 @@ fn the_old_connection_is_closed_before_a_wait_that_can_be_cancelled() {
     assert_eq!(Rc::strong_count(&socket), 1);
     token.cancel();
     assert_eq!(read(stream), [Err((StopReason::Cancelled, "lost"))]);
+}
+
+/// Each connection stays open for the next of `uptimes`, sends nothing, and drops.
+fn idle_for(policy: Policy, uptimes: &[u64]) -> (Vec<Duration>, Option<StopReason>) {
+    let (retry, clock) = manual(policy);
+    let mut uptimes = uptimes.iter();
+    let open = || {
+        let lose = |&seconds| {
+            clock.advance(secs(seconds));
+            Err("lost")
+        };
+        ready(Ok(stream::iter(uptimes.next()).map(lose)))
+    };
+    let gave_up = read(retry.run(open).reconnecting()).pop().map(|item| item.unwrap_err().0);
+    (clock.schedule(), gave_up)
+}
+
+#[test]
+fn a_stream_that_stayed_open_reconnects_with_no_item() {
+    for policy in [DOUBLING, DOUBLING.max_elapsed(secs(300))] {
+        assert_eq!(idle_for(policy, &[3600; 9]), (vec![secs(1); 9], None));
+    }
+}
+
+#[test]
+fn a_stream_is_healthy_after_ten_seconds_unless_the_policy_says_otherwise() {
+    assert_eq!(idle_for(DOUBLING, &[9, 9, 10, 9]).0, [1, 2, 1, 2].map(secs));
+    assert_eq!(idle_for(DOUBLING.reset_after(secs(60)), &[59, 59, 60]).0, [1, 2, 1].map(secs));
+}
+
+#[test]
+fn time_spent_opening_is_not_uptime() {
+    for is_refused in [false, true] {
+        let (retry, clock) = manual(DOUBLING.reset_after(secs(60)));
+        let open = || {
+            clock.advance(secs(127));
+            ready(if is_refused { Err("lost") } else { Ok(stream::iter([Err("lost")])) })
+        };
+        assert_eq!(
+            read(retry.run(open).reconnecting()),
+            [Err((StopReason::AttemptsExhausted, "lost"))]
+        );
+    }
+}
+
+#[test]
+fn a_server_that_sends_one_item_and_hangs_up_meets_growing_delays_but_no_limit() {
+    let (retry, clock) = manual(DOUBLING);
+    let items = read(retry.run(server(vec![vec![Ok(1), Err("lost")]; 9])).reconnecting().take(9));
+    assert_eq!(
+        (items, clock.schedule()),
+        (vec![Ok(1); 9], [1, 2, 4, 8, 8, 8, 8, 8].map(secs).into())
+    );
+}
+
+#[test]
+fn a_signal_ends_a_stream_that_is_open() {
+    let ((retry, _), token) = (paused(DOUBLING), tokio_util::sync::CancellationToken::new());
+    let open = || ready(Ok(stream::pending::<Item>()));
+    let mut stream = pin!(retry.run(open).cancel_on(token.cancelled()).reconnecting());
+    let (wakes, waker) = WakeCount::new();
+    assert!(stream.as_mut().poll_next(&mut Context::from_waker(&waker)).is_pending());
+    token.cancel();
+    assert_eq!((wakes.get(), read(stream)), (1, vec![]));
+}
+
+#[test]
+fn a_busy_stream_does_not_pay_for_the_retries_of_calls_that_share_its_budget() {
+    let (retry, _) = with_budget(manual(Policy::DEFAULT).0, 100, 0.1);
+    let mut stream = pin!(retry.run(|| ready(Ok(stream::repeat(Item::Ok(1))))).reconnecting());
+    let call = |_| {
+        assert_eq!(read(stream.as_mut().take(30)).len(), 30);
+        fail_always(&retry, Verdict::Retry).attempts()
+    };
+    assert_eq!((0..10_000).map(call).sum::<u32>(), 10_100);
+}
+
+#[test]
+fn a_connection_that_ends_cleanly_returns_the_token_that_opened_it() {
+    let (retry, budget) = with_budget(manual(DOUBLING).0, 5, 0.0);
+    assert_eq!(read(retry.run(server(vec![vec![Err("lost")], vec![]])).reconnecting()), []);
+    assert_eq!(budget.available(), 5);
 }

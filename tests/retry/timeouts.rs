@@ -106,3 +106,49 @@ async fn on_tokio_a_busy_attempt_cannot_starve_its_timeout() {
         retry.run(attempt).timeout(crate::support::ms(5), || "timed out").await.unwrap_err();
     assert_eq!(*error.inner(), "timed out");
 }
+
+#[test]
+fn an_attempt_that_the_deadline_cuts_ends_the_run_with_the_error_before_it() {
+    let mut cut = 0;
+    for seed in 0..200 {
+        let (retry, clock) = paused(holdoff::Policy::DEFAULT.max_elapsed(secs(5)));
+        let (retry, finished) = (retry.rand_seed(seed), std::cell::Cell::new(0));
+        let attempt = || async {
+            clock.timeout(crate::support::ms(500)).await;
+            finished.set(finished.get() + 1);
+            Err::<(), _>("overloaded")
+        };
+        let run =
+            retry.run(attempt).timeout(secs(2), || "timed out").when(|error| *error != "timed out");
+        let error = drive(&clock, run).unwrap_err();
+        assert_eq!((error.reason(), *error.inner()), (StopReason::Deadline, "overloaded"));
+        assert!(clock.now_nanos() <= 5 * SECOND);
+        cut += error.attempts() - finished.get();
+    }
+    assert!(cut > 20, "only {cut} runs had an attempt cut");
+}
+
+#[test]
+fn the_last_error_outlives_the_wait_only_if_a_deadline_can_cut_the_attempt() {
+    for (policy, holders) in [(STEADY, 1), (STEADY.max_elapsed(secs(60)), 2)] {
+        let ((retry, clock), error) = (paused(policy), Rc::new(()));
+        let attempt = || async {
+            if clock.now_nanos() > 0 {
+                pending::<()>().await;
+            }
+            Err::<(), _>(Rc::clone(&error))
+        };
+        let mut run = pin!(retry.run(attempt).timeout(secs(10), Rc::default));
+        assert!(poll_once(run.as_mut()).is_pending());
+        clock.advance(secs(1));
+        assert!(poll_once(run.as_mut()).is_pending());
+        assert_eq!(Rc::strong_count(&error), holders);
+    }
+}
+
+#[test]
+fn of_two_timeouts_the_shorter_holds() {
+    let (retry, clock) = paused(STEADY.max_attempts(1));
+    let run = retry.run(hang).timeout(secs(3), || "short").timeout(secs(9), || "long");
+    assert_eq!((drive(&clock, run.plain()), clock.now_nanos()), (Err("short"), 3 * SECOND));
+}

@@ -73,3 +73,38 @@ fn an_owning_run_can_be_named_and_returned() {
     }
     assert_eq!(pollster::block_on(start()).unwrap_err().attempts(), 1);
 }
+
+#[tokio::test]
+async fn a_plain_run_is_send_even_if_its_error_is_not() {
+    let task = tokio::spawn(async {
+        let (retry, _) = manual(STEADY);
+        retry.run(|| async { Err::<(), _>(Rc::new(7)) }).plain().await.map_err(|error| *error)
+    });
+    assert_eq!(task.await.unwrap(), Err(7));
+}
+
+#[test]
+fn a_borrowed_blocking_clock_is_a_clock() {
+    let retry = Retry::new(STEADY, &holdoff::StdClock);
+    assert_eq!(retry.blocking(|| Ok::<_, ()>(1)).run(), Ok(1));
+    assert_eq!(retry.attempts().check_blocking(Ok::<_, ()>(2)), Ok(Some(2)));
+}
+
+#[test]
+fn code_can_be_generic_over_a_run() {
+    use holdoff::parts::{AsRetry, AsyncSignal, HookSet};
+
+    async fn attempts_made<R, F, Fut, H, S, T, E>(run: Run<R, F, Fut, H, S>) -> Option<u32>
+    where
+        R: AsRetry<Clock: holdoff::Clock>,
+        F: FnMut() -> Fut,
+        Fut: Future<Output = Result<T, E>>,
+        H: HookSet<T, E>,
+        S: AsyncSignal,
+    {
+        run.await.err().map(|error| error.attempts())
+    }
+    let (retry, _) = manual(STEADY);
+    let run = retry.run(|| ready(Ok::<_, ()>(1))).wait_for_budget().until(|_| false);
+    assert_eq!(pollster::block_on(attempts_made(run)), Some(4));
+}

@@ -30,7 +30,6 @@ impl Clock for SmolClock {
         SmolDelay(Yielding::new(Some(Timer::after(duration))))
     }
 
-    #[inline]
     fn entropy(&self) -> u64 {
         clock::TimeSource::entropy(&StdClock)
     }

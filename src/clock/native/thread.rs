@@ -19,10 +19,19 @@ impl TimeSource for StdClock {
         instant_nanos(Instant::now())
     }
 
-    #[inline]
     fn entropy(&self) -> u64 {
         // The standard library keys its hasher from the operating system's random numbers.
         entropy::next(|| RandomState::new().hash_one(()))
+    }
+}
+
+impl TimeSource for &StdClock {
+    fn now_nanos(&self) -> u64 {
+        StdClock.now_nanos()
+    }
+
+    fn entropy(&self) -> u64 {
+        StdClock.entropy()
     }
 }
 
@@ -31,6 +40,8 @@ impl BlockingClock for StdClock {
         thread::sleep(duration);
     }
 
+    // Parking returns at once on WASI, so there the provided method sleeps in slices.
+    #[cfg(not(target_family = "wasm"))]
     fn sleep_unless(&self, duration: Duration, interrupted: &dyn Fn() -> bool) {
         let start = Instant::now();
         let mut left = duration;

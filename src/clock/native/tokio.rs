@@ -40,7 +40,6 @@ impl Clock for TokioClock {
         ))
     }
 
-    #[inline]
     fn entropy(&self) -> u64 {
         clock::TimeSource::entropy(&StdClock)
     }

@@ -3,19 +3,21 @@
 use alloc::collections::BTreeMap;
 use alloc::string::String;
 use core::fmt;
+use core::time::Duration;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
 
-use super::value::{self, Parsed, TextOf};
+use super::value::{self, Parsed, TextOf, excerpt};
 use super::{
     BACKOFF, DELAY, FACTOR, INITIAL, JITTER, KEYS, MAX, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT,
     RESET_AFTER, STEP,
 };
-use crate::policy::{DEFAULT_INITIAL, DEFAULT_MAX};
-use crate::{Backoff, Policy, PolicyError};
+use crate::delay::backoff::Backoff;
+use crate::policy::validate::PolicyError;
+use crate::policy::{DEFAULT_INITIAL, DEFAULT_MAX, Policy};
 
-/// Reads a flat map. Missing keys take the values of [`Policy::default`]. An unknown or unused
-/// key, a duration with no unit, and anything that [`Policy::validate`] refuses are errors.
+/// Reads a flat map. Missing keys take the values of [`Policy::default`]. An unknown key, a
+/// duration with no unit, and anything that [`Policy::validate`] refuses are errors.
 ///
 /// ```
 /// let policy: holdoff::Policy = toml::from_str(r#"
@@ -25,7 +27,7 @@ use crate::{Backoff, Policy, PolicyError};
 ///     max = "10s"
 ///     jitter = "full"          # or none, equal, decorrelated, or a proportion such as 0.2
 ///     max_attempts = 5         # or "unlimited"
-///     max_elapsed = "1m 30s"
+///     max_elapsed = "1m 30s"   # or "none", like the next two
 ///     max_hint = "60s"
 ///     reset_after = "10m"
 /// "#)?;
@@ -33,9 +35,17 @@ use crate::{Backoff, Policy, PolicyError};
 /// ```
 impl<'de> Deserialize<'de> for Policy {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        input.deserialize_map(Settings::default())
+        // Asked for a map, a format would quote any string in its place, however long.
+        if input.is_human_readable() {
+            input.deserialize_any(Settings::default())
+        } else {
+            input.deserialize_map(Settings::default())
+        }
     }
 }
+
+/// What a shape that should grow from zero starts at instead.
+const SMALLEST_INITIAL: Duration = Duration::from_millis(1);
 
 /// The keys that are not used up yet.
 #[derive(Default)]
@@ -50,6 +60,8 @@ enum Refusal {
     Null(&'static str),
     #[error("`{key}` is not used by the {backoff} backoff")]
     Unused { key: &'static str, backoff: &'static str },
+    #[error("`{key}` is not used by the {backoff} backoff, whose first delay is `{instead}`")]
+    Misplaced { key: &'static str, backoff: &'static str, instead: &'static str },
     #[error(transparent)]
     Invalid(#[from] PolicyError),
 }
@@ -61,11 +73,15 @@ impl<'de> Visitor<'de> for Settings {
         f.write_str("a retry policy, as a map of keys to values")
     }
 
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Policy, E> {
+        Err(E::invalid_type(de::Unexpected::Str(&excerpt(text)), &self))
+    }
+
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Policy, A::Error> {
         while let Some(name) = map.next_key::<String>()? {
             let Some(&key) = KEYS.iter().find(|&&key| key == name) else {
                 return Err(de::Error::unknown_field(
-                    &name.escape_debug().collect::<String>(),
+                    &excerpt(&name).escape_debug().collect::<String>(),
                     KEYS,
                 ));
             };
@@ -79,7 +95,7 @@ impl<'de> Visitor<'de> for Settings {
 
 impl Settings {
     fn into_policy(mut self) -> Result<Policy, Refusal> {
-        let (name, backoff) = self.take_backoff()?;
+        let backoff = self.take_backoff()?;
         let jitter = self.take(JITTER, value::jitter)?.unwrap_or(Policy::DEFAULT.jitter);
         let mut policy = Policy::new(backoff, jitter);
 
@@ -92,45 +108,65 @@ impl Settings {
             (RESET_AFTER, Policy::reset_after),
         ];
         for (key, set) in optional_limits {
-            match self.take(key, value::duration) {
+            match self.take(key, value::limit) {
                 // Only here does null have one meaning: not set.
-                Ok(None) | Err(Refusal::Null(_)) => {}
-                Ok(Some(limit)) => policy = set(policy, limit),
+                Ok(None | Some(None)) | Err(Refusal::Null(_)) => {}
+                Ok(Some(Some(limit))) => policy = set(policy, limit),
                 Err(refusal) => return Err(refusal),
             }
-        }
-
-        if let Some((key, _)) = self.0.pop_first() {
-            return Err(Refusal::Unused { key, backoff: name });
         }
         policy.validate()?;
         Ok(policy)
     }
 
-    fn take_backoff(&mut self) -> Result<(&'static str, Backoff), Refusal> {
+    /// With `backoff` stated, the keys of other shapes may come from a layer below, and are ignored.
+    fn take_backoff(&mut self) -> Result<Backoff, Refusal> {
         let shape = |text: &str| {
             ["constant", "linear", "exponential", "fibonacci"]
                 .into_iter()
                 .find(|&name| name == text)
                 .ok_or("is not \"constant\", \"linear\", \"exponential\" or \"fibonacci\"")
         };
-        let name = self.take(BACKOFF, shape)?.unwrap_or("exponential");
-        if name == "constant" {
-            let delay = self.take(DELAY, value::duration)?.unwrap_or(DEFAULT_INITIAL);
-            return Ok((name, Backoff::Constant(delay)));
+        let stated = self.take(BACKOFF, shape)?;
+        let name = stated.unwrap_or("exponential");
+        let stray = [DELAY, STEP].into_iter().find(|key| self.0.contains_key(key));
+        if let (None, Some(key)) = (stated, stray) {
+            return Err(Refusal::Unused { key, backoff: name });
         }
-        let initial = self.take(INITIAL, value::duration)?.unwrap_or(DEFAULT_INITIAL);
+
+        let first = self.take_first_delay(name)?;
+        if name == "constant" {
+            return Ok(Backoff::Constant(first));
+        }
         let max = self.take(MAX, value::duration)?.unwrap_or(DEFAULT_MAX);
-        let backoff = match name {
-            "linear" => {
-                Backoff::linear(initial, self.take(STEP, value::duration)?.unwrap_or(initial), max)
-            }
-            "fibonacci" => Backoff::fibonacci(initial, max),
-            _ => {
-                Backoff::exponential(initial, self.take(FACTOR, value::number)?.unwrap_or(2.0), max)
-            }
+        let nonzero = if first.is_zero() { SMALLEST_INITIAL.min(max) } else { first };
+        let unstuck = |shape: &dyn Fn(Duration) -> Backoff| {
+            shape(if shape(first).is_stuck_at_zero() { nonzero } else { first })
         };
-        Ok((name, backoff))
+        Ok(match name {
+            "linear" => match self.take(STEP, value::duration)? {
+                Some(step) => Backoff::linear(first, step, max),
+                None => Backoff::linear(nonzero, nonzero, max),
+            },
+            "fibonacci" => unstuck(&|initial| Backoff::fibonacci(initial, max)),
+            _ => {
+                let factor = self.take(FACTOR, value::number)?.unwrap_or(2.0);
+                unstuck(&|initial| Backoff::exponential(initial, factor, max))
+            }
+        })
+    }
+
+    fn take_first_delay(&mut self, backoff: &'static str) -> Result<Duration, Refusal> {
+        let (right, wrong) =
+            if backoff == "constant" { (DELAY, INITIAL) } else { (INITIAL, DELAY) };
+        if let Some(first) = self.take(right, value::duration)? {
+            return Ok(first);
+        }
+        // The default under the wrong key, as a layer of defaults leaves it, changes nothing.
+        match self.take(wrong, value::duration)? {
+            None | Some(DEFAULT_INITIAL) => Ok(DEFAULT_INITIAL),
+            Some(_) => Err(Refusal::Misplaced { key: wrong, backoff, instead: right }),
+        }
     }
 
     fn take<T>(
@@ -142,7 +178,7 @@ impl Settings {
         let text = value.ok_or(Refusal::Null(key))?;
         parse(&text.trim().to_ascii_lowercase()).map(Some).map_err(|cause| Refusal::Value {
             key,
-            text,
+            text: excerpt(&text),
             cause,
         })
     }

@@ -4,11 +4,27 @@ use alloc::string::{String, ToString};
 use core::fmt;
 use core::time::Duration;
 
-use jiff::SpanRelativeTo;
-use jiff::fmt::friendly::SpanParser;
-use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
+use jiff::{Span, SpanRelativeTo};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, Unexpected, Visitor};
 
-use crate::Jitter;
+use crate::delay::jitter::Jitter;
+
+/// In bytes. The longest that is ever written is a float in full, of under 400.
+const LONGEST_TEXT: usize = 1024;
+
+/// How serde_json passes a number when any crate turns on its `arbitrary_precision` feature.
+const JSON_NUMBER: &str = "$serde_json::private::Number";
+
+const NOT_A_DURATION: &str =
+    "is not a duration like \"1m 30s\", in w, d, h, m, s, ms, us or ns, largest first";
+
+/// The start of `text`, for a message.
+pub(super) fn excerpt(text: &str) -> String {
+    match text.char_indices().nth(40) {
+        Some((end, _)) => [&text[..end], "…"].concat(),
+        None => text.to_string(),
+    }
+}
 
 /// Reads the value of the key that it names. A null gives `None`.
 pub(super) struct TextOf(pub(super) &'static str);
@@ -26,7 +42,7 @@ impl<'de> DeserializeSeed<'de> for TextOf {
     }
 }
 
-impl Visitor<'_> for TextOf {
+impl<'de> Visitor<'de> for TextOf {
     type Value = Option<String>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -34,6 +50,12 @@ impl Visitor<'_> for TextOf {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        if text.len() > LONGEST_TEXT {
+            let (key, length) = (self.0, text.len());
+            return Err(E::custom(format_args!(
+                "`{key}` is {length} bytes long, and the limit is {LONGEST_TEXT}"
+            )));
+        }
         Ok(Some(text.to_string()))
     }
 
@@ -56,6 +78,13 @@ impl Visitor<'_> for TextOf {
     fn visit_none<E: de::Error>(self) -> Result<Self::Value, E> {
         Ok(None)
     }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        if map.next_key::<String>()?.is_none_or(|key| key != JSON_NUMBER) {
+            return Err(de::Error::invalid_type(Unexpected::Map, &self));
+        }
+        self.visit_str(&map.next_value::<String>()?)
+    }
 }
 
 /// The parsers take trimmed lower-case text, and say why they refuse it.
@@ -71,13 +100,36 @@ pub(super) fn duration(text: &str) -> Parsed<Duration> {
             "has a comma, which could mark thousands or a fraction; write \"1500ms\" or \"1.5s\"",
         );
     }
-    let signed = SpanParser::new()
-        .parse_span(text)
+    let signed = text
+        .parse::<Span>()
         .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
-        .map_err(
-            |_| "is not a duration like \"1m 30s\", in w, d, h, m, s, ms, us or ns, largest first",
-        )?;
+        .map_err(|_| why_not_a_duration(text))?;
     signed.try_into().map_err(|_| "is negative")
+}
+
+fn why_not_a_duration(text: &str) -> &'static str {
+    let Some((whole, fraction)) = text.split_once('.') else { return NOT_A_DURATION };
+    let unit = fraction.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
+    if !whole.ends_with(|c: char| c.is_ascii_digit()) {
+        "has no digit before its point; write it like \"0.5s\""
+    } else if unit.starts_with(['d', 'w']) {
+        "has a fraction of a day or a week; write it like \"36h\" or \"1d 12h\""
+    } else if unit.contains(|c: char| c.is_ascii_digit()) {
+        "has a fraction before its last unit; write it like \"1m 30.5s\""
+    } else {
+        NOT_A_DURATION
+    }
+}
+
+/// `None` is no limit.
+pub(super) fn limit(text: &str) -> Parsed<Option<Duration>> {
+    match text {
+        "none" => Ok(None),
+        _ if number(text) == Ok(0.0) => {
+            Err("has no unit; write \"none\" to unset this limit, or \"0s\" for a limit of zero")
+        }
+        _ => duration(text).map(Some),
+    }
 }
 
 pub(super) fn number(text: &str) -> Parsed<f64> {

@@ -11,7 +11,9 @@ use super::{
     BACKOFF, DELAY, FACTOR, INITIAL, JITTER, MAX, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT, RESET_AFTER,
     STEP,
 };
-use crate::{Backoff, Jitter, Policy};
+use crate::delay::backoff::Backoff;
+use crate::delay::jitter::Jitter;
+use crate::policy::Policy;
 
 /// Writes the flat map that [`Deserialize`](serde::Deserialize) reads. A policy that could not be
 /// read back is an error: a [`Backoff::Table`], or one that [`Policy::validate`] refuses.

@@ -1,0 +1,99 @@
+//! Reading a server's hint from its headers.
+
+use core::time::Duration;
+
+use http::HeaderMap;
+use http::header::DATE;
+
+/// Reads one header's text, and may consult the others.
+type Reader = fn(&str, &HeaderMap) -> Option<Duration>;
+
+/// The first that is present and readable is the hint.
+const HINTS: [(&str, Reader); 6] = [
+    ("retry-after-ms", millis),
+    ("x-ms-retry-after-ms", millis),
+    ("x-amz-retry-after", millis),
+    ("retry-after", seconds_or_date),
+    ("ratelimit", longest_spent_quota),
+    ("x-ratelimit-reset", reset_of_spent_quota),
+];
+
+/// A longer header is no hint, and is not parsed.
+const LONGEST_TEXT: usize = 4096;
+
+/// How long the server asked clients to wait.
+///
+/// This reads `Retry-After`, in seconds or as a date; `retry-after-ms` and its Azure and AWS
+/// spellings; and `RateLimit` or `x-ratelimit-reset` when no quota remains. A date counts from the
+/// response's `Date` header if it has one, so that clock skew does not matter. Negative and
+/// unreadable values, and dates in the past, are no hint. Huge values saturate.
+///
+/// ```
+/// use http::{HeaderMap, HeaderValue};
+/// use std::time::Duration;
+///
+/// let mut headers = HeaderMap::new();
+/// headers.insert("date", HeaderValue::from_static("Sun, 06 Nov 1994 08:49:00 GMT"));
+/// headers.insert("retry-after", HeaderValue::from_static("Sun, 06 Nov 1994 08:49:37 GMT"));
+/// assert_eq!(holdoff::http::retry_after(&headers), Some(Duration::from_secs(37)));
+/// ```
+#[must_use]
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    // A header may be repeated, as a list may be split over several lines.
+    HINTS
+        .iter()
+        .find_map(|(name, read)| texts(headers, name).filter_map(|text| read(text, headers)).max())
+}
+
+pub(crate) fn millis(text: &str, _: &HeaderMap) -> Option<Duration> {
+    Some(from_seconds(decimal(text)? / 1000.0))
+}
+
+fn seconds_or_date(text: &str, headers: &HeaderMap) -> Option<Duration> {
+    decimal(text).map(from_seconds).or_else(|| until(since_epoch(text)?, headers))
+}
+
+/// The IETF's `"name";r=0;t=55`, where `r` is the quota that remains and `t` the seconds to its reset.
+fn longest_spent_quota(text: &str, _: &HeaderMap) -> Option<Duration> {
+    let reset = |quota: &sfv::ListEntry| {
+        let sfv::ListEntry::Item(quota) = quota else { return None };
+        let number = |name: &str| u64::try_from(quota.params.get(name)?.as_integer()?).ok();
+        number("t").filter(|_| number("r") == Some(0)).map(Duration::from_secs)
+    };
+    sfv::Parser::new(text).parse::<sfv::List>().ok()?.iter().filter_map(reset).max()
+}
+
+/// GitHub gives seconds since 1970. Others give milliseconds since then, or seconds from now, and
+/// the three are far apart.
+fn reset_of_spent_quota(text: &str, headers: &HeaderMap) -> Option<Duration> {
+    texts(headers, "x-ratelimit-remaining").find(|remaining| decimal(remaining) == Some(0.0))?;
+    match decimal(text)? {
+        millis @ 1e12.. => until(from_seconds(millis / 1000.0), headers),
+        seconds @ 1e8.. => until(from_seconds(seconds), headers),
+        seconds => Some(from_seconds(seconds)),
+    }
+}
+
+pub(crate) fn texts<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> {
+    let values = headers.get_all(name).into_iter().filter(|value| value.len() <= LONGEST_TEXT);
+    values.filter_map(|value| Some(value.to_str().ok()?.trim_ascii()))
+}
+
+/// Stricter than `f64`'s parser, which takes signs, exponents, `inf` and `NaN`.
+fn decimal(text: &str) -> Option<f64> {
+    text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then(|| text.parse().ok())?
+}
+
+fn from_seconds(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)
+}
+
+fn since_epoch(date: &str) -> Option<Duration> {
+    httpdate::parse_http_date(date).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
+}
+
+fn until(then: Duration, headers: &HeaderMap) -> Option<Duration> {
+    // Through `web_time`, because the standard library's clock panics in a browser.
+    let local_time = || web_time::UNIX_EPOCH.elapsed().ok();
+    then.checked_sub(texts(headers, DATE.as_str()).find_map(since_epoch).or_else(local_time)?)
+}

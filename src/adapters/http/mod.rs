@@ -1,0 +1,82 @@
+//! Which HTTP responses are worth retrying, and which requests are safe to send again.
+//!
+//! These rules take the types of the `http` crate, so they serve any client built on it.
+//!
+//! ```
+//! use holdoff::Verdict;
+//! use http::{Response, StatusCode};
+//! use std::time::Duration;
+//!
+//! let busy = Response::builder().status(429).header("retry-after", "2").body(())?;
+//! let verdict = holdoff::http::classify(busy.status(), busy.headers());
+//! assert_eq!(verdict, Verdict::RetryAfter(Duration::from_secs(2)));
+//! # Ok::<(), http::Error>(())
+//! ```
+
+pub(super) mod hint;
+mod report;
+
+use ::http::{Extensions, HeaderMap, Method, Request, StatusCode};
+
+pub use self::hint::retry_after;
+pub use self::report::RetryReport;
+use crate::controller::verdict::Verdict;
+
+/// A request extension that says the request is safe to send twice, whatever its method.
+///
+/// The reqwest middleware sees it only when it is added with `with_extension` and the request goes
+/// out through `send`, or when it is passed to `execute_with_extensions`. `build()` drops it, and
+/// reqwest hides the extensions of a request converted from an `http::Request`. An
+/// `Idempotency-Key` header survives both.
+#[derive(Clone, Copy, Debug)]
+pub struct Idempotent;
+
+/// Retries 408, 429, 500, 502 to 504, 520 to 524 and 529, after the server's [hint](retry_after())
+/// if any; and 403 and 413 if there is a hint. Any other status is final: [`Verdict::Stop`].
+///
+/// On a 4xx or 5xx, `x-should-retry: true` or `false` has the last word.
+#[must_use]
+pub fn classify(status: StatusCode, headers: &HeaderMap) -> Verdict {
+    if !(status.is_client_error() || status.is_server_error()) {
+        return Verdict::Stop;
+    }
+    let says = |word: &str| {
+        hint::texts(headers, "x-should-retry").any(|said| said.eq_ignore_ascii_case(word))
+    };
+    let without_hint = match status.as_u16() {
+        _ if says("false") => return Verdict::Stop,
+        408 | 429 | 500 | 502..=504 | 520..=524 | 529 => Verdict::Retry,
+        _ if says("true") => Verdict::Retry,
+        403 | 413 => Verdict::Stop,
+        _ => return Verdict::Stop,
+    };
+    retry_after(headers).map_or(without_hint, Verdict::RetryAfter)
+}
+
+/// Whether a request may be sent twice: its method is GET, HEAD, OPTIONS, TRACE, PUT, DELETE or
+/// QUERY, or it has an `Idempotency-Key` that is not blank.
+///
+/// No error makes another request safe. Even a failure to connect can follow a POST that was
+/// handled and then redirected.
+#[must_use]
+#[inline]
+pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
+    matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS" | "TRACE" | "PUT" | "DELETE" | "QUERY")
+        || has_idempotency_key(headers)
+}
+
+/// A copy of a request that [is idempotent](is_idempotent) or is marked [`Idempotent`]. This fits
+/// `RetryLayer::copy_request`.
+#[must_use]
+pub fn copy_if_idempotent<B: Clone>(request: &Request<B>) -> Option<Request<B>> {
+    may_resend(request.method(), request.headers(), request.extensions()).then(|| request.clone())
+}
+
+#[inline]
+pub(super) fn may_resend(method: &Method, headers: &HeaderMap, extensions: &Extensions) -> bool {
+    is_idempotent(method, headers) || extensions.get::<Idempotent>().is_some()
+}
+
+pub(super) fn has_idempotency_key(headers: &HeaderMap) -> bool {
+    headers.get("idempotency-key").is_some_and(|key| !key.as_bytes().trim_ascii().is_empty())
+}

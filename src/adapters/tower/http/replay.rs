@@ -1,0 +1,236 @@
+//! A request's body, recorded as it is sent so that it can be sent again.
+//!
+//! A server may answer before it has read the body, and the client then goes on sending it. So each
+//! attempt reads one shared tape from its start, and only the latest may pull more from the source.
+
+use core::error::Error;
+use core::fmt;
+use core::pin::Pin;
+use core::task::{Context, Poll, Waker};
+use std::boxed::Box;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::vec::Vec;
+
+use bytes::Bytes;
+use http::HeaderMap;
+use http_body::{Body, Frame, SizeHint};
+
+use crate::adapters::http_client::response_body::{plus, poll_bytes};
+
+type BoxError = Box<dyn Error + Send + Sync>;
+type Polled = Poll<Option<Result<Frame<Bytes>, BoxError>>>;
+
+pin_project_lite::pin_project! {
+    /// The body that an `HttpRetryLayer` gives its inner service. It yields what the caller's does.
+    pub struct RequestBody<B> {
+        // With neither of these, the body is empty.
+        #[pin]
+        unrecorded: Option<B>,
+        reader: Option<Reader<B>>,
+    }
+}
+
+/// The call's handle on its body.
+pub(super) enum Recording<B> {
+    Empty,
+    Tape(SharedTape<B>),
+    None,
+}
+
+pub(super) struct SharedTape<B>(Arc<Mutex<Tape<B>>>);
+
+struct Tape<B> {
+    /// `None` once it has ended.
+    source: Option<Pin<Box<B>>>,
+    chunks: Vec<Bytes>,
+    trailers: Option<HeaderMap>,
+    /// How many more bytes fit. `None` once the source has failed or passed the limit.
+    room: Option<usize>,
+    /// Which reader may pull from the source, and its task if it is waiting to.
+    turn: u64,
+    waker: Option<Waker>,
+}
+
+struct Reader<B> {
+    tape: SharedTape<B>,
+    turn: u64,
+    next_chunk: usize,
+    has_ended: bool,
+}
+
+/// An error and not an end, so that a server cannot take the part for the whole.
+#[derive(Debug, thiserror::Error)]
+#[error("the request's body has gone to a later attempt")]
+struct Superseded;
+
+impl<B: Body> Recording<B> {
+    /// Also gives the first attempt's body. With no `limit`, nothing is recorded.
+    pub(super) fn start(body: B, limit: Option<usize>) -> (Self, RequestBody<B>) {
+        let recording = match limit {
+            Some(_) if body.is_end_stream() => Self::Empty,
+            Some(limit) if body.size_hint().lower() <= limit as u64 => {
+                Self::Tape(SharedTape(Arc::new(Mutex::new(Tape {
+                    source: Some(Box::pin(body)),
+                    chunks: Vec::new(),
+                    trailers: None,
+                    room: Some(limit),
+                    turn: 0,
+                    waker: None,
+                }))))
+            }
+            _ => return (Self::None, RequestBody { unrecorded: Some(body), reader: None }),
+        };
+        let body = recording.replay();
+        (recording, body)
+    }
+
+    pub(super) fn can_replay(&self) -> bool {
+        match self {
+            Self::Empty => true,
+            Self::Tape(tape) => tape.lock().room.is_some(),
+            Self::None => false,
+        }
+    }
+
+    /// Whether all of the body has been read.
+    pub(super) fn is_complete(&self) -> bool {
+        match self {
+            Self::Tape(tape) => tape.lock().source.as_deref().is_none_or(Body::is_end_stream),
+            Self::Empty | Self::None => true,
+        }
+    }
+
+    /// If the body can be replayed, takes the source from the last attempt so that it stays so.
+    pub(super) fn reserve(&self) -> bool {
+        let Self::Tape(tape) = self else { return self.can_replay() };
+        let mut tape = tape.lock();
+        if tape.room.is_none() {
+            return false;
+        }
+        tape.turn += 1;
+        let superseded = tape.waker.take();
+        drop(tape);
+        superseded.into_iter().for_each(Waker::wake);
+        true
+    }
+
+    pub(super) fn replay(&self) -> RequestBody<B> {
+        let Self::Tape(tape) = self else { return RequestBody { unrecorded: None, reader: None } };
+        let (turn, tape) = (tape.lock().turn, SharedTape(Arc::clone(&tape.0)));
+        let reader = Reader { tape, turn, next_chunk: 0, has_ended: false };
+        RequestBody { unrecorded: None, reader: Some(reader) }
+    }
+}
+
+impl<B> SharedTape<B> {
+    fn lock(&self) -> MutexGuard<'_, Tape<B>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<B: Body<Error: Into<BoxError>>> Reader<B> {
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Polled {
+        let tape = &mut *self.tape.lock();
+        if self.has_ended {
+            return Poll::Ready(None);
+        }
+        if self.is_superseded(tape) {
+            return Poll::Ready(Some(Err(Superseded.into())));
+        }
+        if let Some(chunk) = tape.chunks.get(self.next_chunk) {
+            self.next_chunk += 1;
+            return Poll::Ready(Some(Ok(Frame::data(chunk.clone()))));
+        }
+        let Some(source) = &mut tape.source else {
+            self.has_ended = true;
+            return Poll::Ready(tape.trailers.clone().map(Frame::trailers).map(Ok));
+        };
+
+        let polled = poll_bytes(source.as_mut(), cx).map_err(Into::into);
+        match &polled {
+            Poll::Pending => tape.waker = Some(cx.waker().clone()),
+            Poll::Ready(Some(Err(_))) => tape.spoil(),
+            Poll::Ready(frame) => match frame.as_ref().and_then(|frame| frame.as_ref().ok()) {
+                Some(frame) if frame.is_data() => {
+                    frame.data_ref().into_iter().for_each(|data| tape.record(data))
+                }
+                end => {
+                    (tape.source, tape.trailers) =
+                        (None, end.and_then(Frame::trailers_ref).cloned());
+                    self.has_ended = true;
+                }
+            },
+        }
+        self.next_chunk = tape.chunks.len();
+        polled
+    }
+
+    /// An earlier attempt may finish from a tape that is complete.
+    fn is_superseded(&self, tape: &Tape<B>) -> bool {
+        self.turn != tape.turn && (tape.source.is_some() || tape.room.is_none())
+    }
+
+    fn is_end_stream(&self) -> bool {
+        let tape = self.tape.lock();
+        self.has_ended
+            || !self.is_superseded(&tape)
+                && self.next_chunk == tape.chunks.len()
+                && tape.trailers.is_none()
+                && tape.source.as_deref().is_none_or(Body::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let tape = self.tape.lock();
+        if self.is_superseded(&tape) {
+            return SizeHint::new();
+        }
+        let unread = tape.source.as_deref().map_or(SizeHint::with_exact(0), Body::size_hint);
+        plus(&unread, tape.chunks.iter().skip(self.next_chunk).map(Bytes::len).sum())
+    }
+}
+
+impl<B> Tape<B> {
+    fn record(&mut self, data: &Bytes) {
+        self.room = self.room.and_then(|room| room.checked_sub(data.len()));
+        if self.room.is_none() {
+            self.spoil();
+        } else if !data.is_empty() {
+            self.chunks.push(data.clone());
+        }
+    }
+
+    fn spoil(&mut self) {
+        (self.room, self.chunks) = (None, Vec::new());
+    }
+}
+
+impl<B: Body<Error: Into<BoxError>>> Body for RequestBody<B> {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled {
+        let this = self.project();
+        match (this.unrecorded.as_pin_mut(), this.reader) {
+            (Some(body), _) => poll_bytes(body, cx).map_err(Into::into),
+            (None, Some(reader)) => reader.poll_frame(cx),
+            (None, None) => Poll::Ready(None),
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.unrecorded.as_ref().is_none_or(Body::is_end_stream)
+            && self.reader.as_ref().is_none_or(Reader::is_end_stream)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        let hint = self.unrecorded.as_ref().map(Body::size_hint);
+        hint.or_else(|| self.reader.as_ref().map(Reader::size_hint))
+            .unwrap_or(SizeHint::with_exact(0))
+    }
+}
+
+impl<B> fmt::Debug for RequestBody<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RequestBody").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,24 @@
+//! Stands in for the budget on a target with no compare-and-swap. No value of it exists.
+
+use super::pass::{Fate, Pass};
+
+#[derive(Debug)]
+pub enum Budget {}
+
+impl Budget {
+    pub(crate) fn withdraw(&self) -> bool {
+        match *self {}
+    }
+
+    pub(super) fn deposit(&self) {}
+
+    pub(super) fn admit(&self, _: bool, _: impl Fn() -> u64) -> Option<Pass> {
+        match *self {}
+    }
+
+    pub(super) fn note_sent(&self, _: impl Fn() -> u64) {}
+
+    pub(super) fn settle(&self, _: Pass, _: Fate) {}
+
+    pub(super) fn leave(&self, _: bool) {}
+}

@@ -1,0 +1,90 @@
+//! Jitter: the window that a delay is drawn from.
+
+use super::backoff::Backoff;
+use super::spread::Fraction;
+use crate::nanos::{max, min};
+
+/// How a delay is randomised, so that clients that fail together do not retry together.
+///
+/// Each kind is uniform in a window around the [base delay](crate::Backoff::base_delay). The
+/// window is cut at the backoff's `max` before the draw, so no delay exceeds `max` and none pile
+/// up on it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Jitter {
+    /// Exactly the base delay.
+    None,
+    /// From zero to the base delay. The choice for most clients, unless waits need a floor.
+    Full,
+    /// From half the base delay to all of it.
+    Equal,
+    /// From the first delay to three times the previous one. The backoff gives only the first
+    /// delay and the cap. With no room between the two, and on `Constant` and `Table`, which have
+    /// no cap, it acts as `Equal`.
+    Decorrelated,
+    /// The base delay, give or take this share of it: `0.2` is ±20%. A share outside 0 to 1 acts
+    /// as the nearer end, and NaN as 0.
+    Proportional(f64),
+}
+
+/// The shortest and longest wait, both included, in nanoseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    pub(crate) low: u64,
+    pub(crate) high: u64,
+}
+
+impl Jitter {
+    /// `prev` is the previous delay, or zero.
+    #[inline(always)]
+    pub(crate) const fn window(&self, backoff: &Backoff, attempt: u32, prev: u64) -> Window {
+        let base = backoff.base(attempt);
+        match *self {
+            Self::None => Window::exactly(base),
+            Self::Full => Window { low: 0, high: base },
+            Self::Equal => Window::upper_half(base),
+            Self::Decorrelated => match backoff.bounds() {
+                Some((first, cap)) if first < cap => {
+                    let anchor = match max(prev, first) {
+                        0 => base,
+                        anchor => anchor,
+                    };
+                    Window { low: first, high: min(anchor.saturating_mul(3), cap) }
+                }
+                _ => Window::upper_half(base),
+            },
+            Self::Proportional(share) => {
+                // The cast turns NaN and negative shares into 0.
+                let reach = min((base as f64 * share) as u64, base);
+                let cap = match backoff.bounds() {
+                    Some((_, cap)) => cap,
+                    None => u64::MAX,
+                };
+                Window { low: base - reach, high: min(base.saturating_add(reach), cap) }
+            }
+        }
+    }
+
+    /// Lifts `window` to a server's hint. Clients given one hint would all return at that instant,
+    /// so with jitter the window stays an eighth of the hint wide, and it passes the old top only
+    /// where the hint leaves no room below.
+    pub(crate) const fn lift(self, window: Window, hint: u64) -> Window {
+        let width = if matches!(self, Self::None) { 0 } else { hint / 8 };
+        let high = max(window.high, hint.saturating_add(width));
+        Window { low: max(hint, min(window.low, high - width)), high }
+    }
+}
+
+impl Window {
+    pub(crate) const fn exactly(wait: u64) -> Self {
+        Self { low: wait, high: wait }
+    }
+
+    const fn upper_half(base: u64) -> Self {
+        Self { low: base / 2, high: base }
+    }
+
+    pub(crate) const fn at(self, Fraction(fraction): Fraction) -> u64 {
+        let values = (self.high - self.low).saturating_add(1) as u128;
+        self.low + ((values * fraction as u128) >> 64) as u64
+    }
+}

@@ -1,0 +1,65 @@
+//! How a run reaches its `Retry`, whether it owns or borrows it.
+
+use super::Retry;
+use crate::clock::TimeSource;
+use crate::controller::budget::Budget;
+use crate::controller::terms::Terms;
+use crate::policy::Policy;
+use crate::sealed::Sealed;
+
+/// A [`Retry`] that a run owns or borrows.
+pub trait AsRetry: Sealed {
+    /// The clock's type.
+    type Clock;
+
+    /// The `Retry` itself.
+    fn as_retry(&self) -> &Retry<Self::Clock>;
+
+    #[doc(hidden)]
+    fn policy_in_force(&self) -> &Policy {
+        &self.as_retry().policy
+    }
+
+    #[doc(hidden)]
+    fn budget_in_force(&self) -> Option<&Budget> {
+        self.as_retry().funds.budget()
+    }
+}
+
+impl<C> Sealed for Retry<C> {}
+impl<C> Sealed for &Retry<C> {}
+
+impl<C> AsRetry for Retry<C> {
+    type Clock = C;
+
+    fn as_retry(&self) -> &Self {
+        self
+    }
+}
+
+impl<C> AsRetry for &Retry<C> {
+    type Clock = C;
+
+    fn as_retry(&self) -> &Retry<C> {
+        self
+    }
+}
+
+impl<R: AsRetry<Clock: TimeSource>> Terms for R {
+    fn policy(&self) -> &Policy {
+        self.policy_in_force()
+    }
+
+    fn budget(&self) -> Option<&Budget> {
+        self.budget_in_force()
+    }
+
+    fn now(&self) -> u64 {
+        self.as_retry().clock.now_nanos()
+    }
+
+    fn entropy(&self) -> u64 {
+        let retry = self.as_retry();
+        retry.rand_seed.unwrap_or_else(|| retry.clock.entropy())
+    }
+}

@@ -1,0 +1,119 @@
+//! What a run that gave up hands back.
+
+use core::error::Error;
+use core::fmt;
+use core::time::Duration;
+
+use crate::controller::RetryController;
+use crate::controller::verdict::StopReason;
+use crate::nanos::nanos;
+
+/// The last error of a run that gave up, with why and after how much.
+///
+/// The message ends with the last error's, and the [`source`](Error::source) is that error's
+/// source, so a chain of causes shows each once. For the last error alone, as an operation that
+/// returns `anyhow::Error` or `Box<dyn Error>` needs, use [`plain`](crate::Run::plain).
+///
+/// ```
+/// use holdoff::{ManualClock, Policy, Retry, StopReason};
+///
+/// let retry = Retry::new(Policy::default(), ManualClock::new());
+/// let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+///
+/// assert_eq!((error.reason(), error.attempts()), (StopReason::AttemptsExhausted, 4));
+/// assert_eq!(error.to_string(), "gave up on attempt 4 (no attempts left): down");
+/// ```
+#[derive(Clone, PartialEq, Eq)]
+pub struct RetryError<E> {
+    error: E,
+    reason: StopReason,
+    attempts: u32,
+    waited: u64,
+    rand_seed: u64,
+}
+
+impl<E> RetryError<E> {
+    pub(super) fn new(error: E, reason: StopReason, run: &RetryController) -> Self {
+        Self {
+            error,
+            reason,
+            attempts: run.attempts(),
+            waited: nanos(run.waited()),
+            rand_seed: run.seed(),
+        }
+    }
+
+    /// The last attempt's error.
+    pub const fn inner(&self) -> &E {
+        &self.error
+    }
+
+    /// The last attempt's error, by value.
+    pub fn into_inner(self) -> E {
+        self.error
+    }
+
+    /// Why the run gave up.
+    pub const fn reason(&self) -> StopReason {
+        self.reason
+    }
+
+    /// How many attempts were made, the first included.
+    pub const fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// The sum of the waits between attempts.
+    pub const fn waited(&self) -> Duration {
+        Duration::from_nanos(self.waited)
+    }
+
+    /// The seed of the run's jitter. Pass it to [`Retry::rand_seed`](crate::Retry::rand_seed) to
+    /// get the same delays again.
+    pub const fn rand_seed(&self) -> u64 {
+        self.rand_seed
+    }
+}
+
+impl<E: fmt::Display> fmt::Display for RetryError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "gave up on attempt {} ({}): {}", self.attempts, self.reason, self.error)
+    }
+}
+
+impl<E: Error> Error for RetryError<E> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.error.source()
+    }
+}
+
+impl<E: fmt::Debug> fmt::Debug for RetryError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RetryError")
+            .field("error", &self.error)
+            .field("reason", &self.reason)
+            .field("attempts", &self.attempts)
+            .field("waited", &self.waited())
+            .field("rand_seed", &self.rand_seed)
+            .finish()
+    }
+}
+
+/// Keeps the last error's kind. The `RetryError` is inside, for [`std::io::Error::downcast`].
+#[cfg(feature = "std")]
+impl From<RetryError<std::io::Error>> for std::io::Error {
+    fn from(error: RetryError<std::io::Error>) -> Self {
+        Self::new(error.inner().kind(), error)
+    }
+}
+
+/// The last outcome of a run that [polled](crate::Run::until) and gave up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PollError<T, E> {
+    /// The operation succeeded with this value, which was not ready.
+    #[error("not ready")]
+    NotReady(T),
+    /// The operation failed.
+    #[error(transparent)]
+    Failed(E),
+}

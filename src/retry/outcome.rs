@@ -1,0 +1,102 @@
+//! Which values end a run, and whether it keeps its last error while it waits.
+
+use super::error::PollError;
+use crate::sealed::Sealed;
+
+/// The closure given to `until`.
+#[derive(Clone, Debug)]
+pub struct Until<P>(pub(super) P);
+
+impl<P> Sealed for Until<P> {}
+
+/// Decides which `Ok` values end a run: `()` for all of them, or an [`Until`].
+pub trait ValueHook<T, E>: Sealed {
+    /// What the run's [`RetryError`](crate::RetryError) holds.
+    type Error;
+
+    #[doc(hidden)]
+    fn accept(&mut self, value: T) -> Result<T, Self::Error>;
+
+    #[doc(hidden)]
+    fn wrap(&self, error: E) -> Self::Error;
+}
+
+impl<T, E> ValueHook<T, E> for () {
+    type Error = E;
+
+    fn accept(&mut self, value: T) -> Result<T, E> {
+        Ok(value)
+    }
+
+    fn wrap(&self, error: E) -> E {
+        error
+    }
+}
+
+impl<T, E, P: FnMut(&T) -> bool> ValueHook<T, E> for Until<P> {
+    type Error = PollError<T, E>;
+
+    fn accept(&mut self, value: T) -> Result<T, Self::Error> {
+        if (self.0)(&value) { Ok(value) } else { Err(PollError::NotReady(value)) }
+    }
+
+    fn wrap(&self, error: E) -> Self::Error {
+        PollError::Failed(error)
+    }
+}
+
+/// Where a run puts its last error: `Option<X>` keeps it, and `()` drops it, so that the run is
+/// `Send` even if the error is not. `cancel_on`, `timeout` and `wait_for_budget` choose the first.
+pub trait ErrorSlot<X>: Sealed {
+    #[doc(hidden)]
+    fn keep(&mut self, _error: X) {}
+
+    #[doc(hidden)]
+    fn take(&mut self) -> Option<X> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn is_full(&self) -> bool {
+        false
+    }
+}
+
+impl<X> ErrorSlot<X> for () {}
+
+impl<X> ErrorSlot<X> for Option<X> {
+    fn keep(&mut self, error: X) {
+        *self = Some(error);
+    }
+
+    fn take(&mut self) -> Option<X> {
+        Option::take(self)
+    }
+
+    fn is_full(&self) -> bool {
+        self.is_some()
+    }
+}
+
+/// An [`ErrorSlot`] that `until` can widen to hold a value that is not ready.
+pub trait Widen<T>: Sealed {
+    /// The same kind of slot, for a [`PollError`].
+    type Slot;
+
+    #[doc(hidden)]
+    fn widen(self) -> Self::Slot;
+}
+
+impl<T> Widen<T> for () {
+    type Slot = ();
+
+    fn widen(self) {}
+}
+
+impl<T, E> Widen<T> for Option<E> {
+    type Slot = Option<PollError<T, E>>;
+
+    fn widen(self) -> Self::Slot {
+        self.map(PollError::Failed)
+    }
+}

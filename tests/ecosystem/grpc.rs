@@ -1,0 +1,200 @@
+//! The gRPC form of the HTTP layer, between a real tonic client and server.
+
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+use holdoff::tower::HttpRetryLayer;
+use holdoff::{Budget, Clock, ManualClock, Retry, TokioClock};
+use tonic::transport::server::TcpIncoming;
+use tonic::transport::{Channel, Server};
+use tonic::{Code, Request, Response, Status, Streaming};
+use tonic_prost::ProstCodec;
+use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
+
+use crate::http_layer::{POLICY, WAIT, report};
+use crate::servers::{closed_port, listen};
+
+type Messages = BoxStream<'static, Result<String, Status>>;
+
+/// What the server received in each attempt: the messages, and the timeout.
+type Log = Arc<Mutex<Vec<(Vec<String>, Option<String>)>>>;
+
+/// `answer` gets the number of the attempt, from 1. On the wire, every kind of call is a stream.
+async fn server(answer: fn(usize) -> Result<Messages, Status>) -> (String, Log) {
+    let ((listener, url), log) = (listen().await, Log::default());
+    let seen = log.clone();
+    let method = service_fn(move |request: Request<Streaming<String>>| {
+        let seen = seen.clone();
+        async move {
+            let timeout =
+                request.metadata().get("grpc-timeout").map(|text| text.to_str().unwrap().into());
+            let messages = request.into_inner().try_collect().await?;
+            let mut seen = seen.lock().unwrap();
+            seen.push((messages, timeout));
+            answer(seen.len()).map(Response::new)
+        }
+    });
+    let service = service_fn(move |request: http::Request<tonic::body::Body>| {
+        let method = method.clone();
+        async move {
+            Ok::<_, Infallible>(
+                tonic::server::Grpc::new(ProstCodec::default()).streaming(method, request).await,
+            )
+        }
+    });
+    tokio::spawn(Server::builder().serve_with_incoming(service, TcpIncoming::from(listener)));
+    (url, log)
+}
+
+async fn open<C>(
+    retry: Retry<C>,
+    url: &str,
+    method: &str,
+    timeout: Option<Duration>,
+) -> Result<Streaming<String>, Status>
+where
+    C: Clock + Clone,
+{
+    let channel = ServiceBuilder::new()
+        .layer(HttpRetryLayer::grpc(retry, |method: &str| method.ends_with("/Get")))
+        .map_request(|request: http::Request<_>| request.map(tonic::body::Body::new))
+        .service(Channel::from_shared(url.to_owned()).unwrap().connect_lazy());
+    let mut client = tonic::client::Grpc::new(channel);
+    let mut request = Request::new(stream::iter(["one", "two"].map(String::from)));
+    timeout.into_iter().for_each(|timeout| request.set_timeout(timeout));
+    client.ready().await.unwrap();
+    let path = format!("/shop.Orders/{method}").parse().unwrap();
+    Ok(client.streaming(request, path, ProstCodec::default()).await?.into_inner())
+}
+
+/// The messages, the final code, and the waits.
+async fn call(url: &str, method: &str) -> (Vec<String>, Code, Vec<Duration>) {
+    let (clock, mut messages) = (ManualClock::new(), Vec::new());
+    let ended = async {
+        let mut stream = open(Retry::new(POLICY, clock.clone()), url, method, None).await?;
+        while let Some(message) = stream.message().await? {
+            messages.push(message);
+        }
+        Ok(())
+    };
+    let code = ended.await.map_or_else(|status: Status| status.code(), |()| Code::Ok);
+    (messages, code, clock.schedule())
+}
+
+fn reply<const N: usize>(messages: [Result<&'static str, Code>; N]) -> Result<Messages, Status> {
+    Ok(stream::iter(messages).map_ok(String::from).map_err(|code| Status::new(code, "")).boxed())
+}
+
+fn unavailable(pushback: &str) -> Result<Messages, Status> {
+    let mut status = Status::unavailable("");
+    status.metadata_mut().insert("grpc-retry-pushback-ms", pushback.parse().unwrap());
+    Err(status)
+}
+
+#[tokio::test]
+async fn unavailable_before_any_message_is_retried_with_the_same_messages() {
+    let (url, log) = server(|attempt| match attempt {
+        1 => Err(Status::unavailable("in place of the headers")),
+        2 => reply([Err(Code::Unavailable)]),
+        _ => reply([Ok("order")]),
+    })
+    .await;
+    assert_eq!(call(&url, "Get").await, (vec!["order".into()], Code::Ok, vec![WAIT; 2]));
+    assert_eq!(*log.lock().unwrap(), vec![(vec!["one".into(), "two".into()], None); 3]);
+}
+
+#[tokio::test]
+async fn an_unsafe_method_another_code_and_a_stream_that_has_delivered_are_not_retried() {
+    type Answer = fn(usize) -> Result<Messages, Status>;
+    let cases: [(_, Answer, &[&str], _); 4] = [
+        ("Charge", |_| Err(Status::unavailable("")), &[], Code::Unavailable),
+        ("Get", |_| Err(Status::resource_exhausted("")), &[], Code::ResourceExhausted),
+        ("Get", |_| reply([Err(Code::Internal)]), &[], Code::Internal),
+        ("Get", |_| reply([Ok("first"), Err(Code::Unavailable)]), &["first"], Code::Unavailable),
+    ];
+    for (method, answer, delivered, last) in cases {
+        let (url, log) = server(answer).await;
+        let (messages, code, _) = call(&url, method).await;
+        assert_eq!(
+            (messages, code, log.lock().unwrap().len()),
+            (delivered.iter().map(|text| text.to_string()).collect(), last, 1)
+        );
+    }
+}
+
+#[tokio::test]
+async fn pushback_is_a_hint_and_a_negative_or_unreadable_one_means_stop() {
+    let (url, _) = server(|attempt| unavailable(["2500", "-1", "soon"][attempt - 1])).await;
+    assert_eq!(
+        call(&url, "Get").await,
+        (vec![], Code::Unavailable, vec![Duration::from_millis(2500)])
+    );
+    assert_eq!(call(&url, "Get").await, (vec![], Code::Unavailable, vec![]));
+}
+
+#[tokio::test]
+async fn a_transport_error_is_retried_for_a_safe_method_only() {
+    let (_port, url) = closed_port();
+    assert_eq!(call(&url, "Get").await, (vec![], Code::Unavailable, vec![WAIT; 3]));
+    assert_eq!(call(&url, "Charge").await, (vec![], Code::Unavailable, vec![]));
+}
+
+#[tokio::test]
+async fn a_quiet_stream_opens() {
+    let (url, log) = server(|_| Ok(stream::pending().boxed())).await;
+    assert!(open(Retry::new(POLICY, TokioClock), &url, "Get", None).await.is_ok());
+    assert_eq!(log.lock().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_timeout_covers_every_attempt_and_each_is_told_what_is_left() {
+    for (policy, timeouts) in [
+        (POLICY, &["100000m", "60000000u", "20000000u"][..]),
+        (POLICY.max_elapsed(WAIT * 500), &["100000m", "60000000u"]),
+    ] {
+        let (url, log) = server(|_| unavailable("40000")).await;
+        let retry = Retry::new(policy, ManualClock::new());
+        assert!(open(retry, &url, "Get", Some(Duration::from_secs(100))).await.is_err());
+        assert_eq!(
+            log.lock()
+                .unwrap()
+                .iter()
+                .map(|(_, timeout)| timeout.clone().unwrap())
+                .collect::<Vec<_>>(),
+            timeouts
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_proxys_status_counts_as_its_code_and_only_a_well_server_earns_budget() {
+    for (status, code, attempts, tokens) in [
+        (502, None, 4, 2),
+        (500, None, 1, 5),
+        (200, Some("14"), 4, 2),
+        (200, Some("13"), 1, 5),
+        (200, Some("5"), 1, 6),
+        (200, Some("0"), 1, 6),
+    ] {
+        let budget = Arc::new(Budget::new(6, 1.0));
+        assert!(budget.withdraw());
+        let answer = service_fn(|_| async {
+            let response = code
+                .into_iter()
+                .fold(http::Response::builder(), |head, code| head.header("grpc-status", code));
+            response.status(status).body(String::new())
+        });
+        let retry = Retry::new(POLICY, ManualClock::new()).shared_budget(budget.clone());
+        let response = HttpRetryLayer::grpc(retry, |_| true)
+            .layer(answer)
+            .oneshot(http::Request::new(String::new()));
+        assert_eq!(
+            (report(&response.await.unwrap()).0, budget.available()),
+            (attempts, tokens),
+            "{status} {code:?}"
+        );
+    }
+}

@@ -1,0 +1,272 @@
+//! The HTTP layer's bodies, frame by frame, with the test as the inner service.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::future::ready;
+use std::pin::{Pin, pin};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::{Context, Poll, Wake, Waker};
+
+use bytes::Bytes;
+use holdoff::tower::{HttpRetryLayer, RequestBody};
+use holdoff::{Budget, ManualClock, Retry, StopReason};
+use http::{HeaderMap, Request, Response};
+use http_body::{Body, Frame, SizeHint};
+use proptest::prelude::*;
+use tower::{Layer, ServiceExt, service_fn};
+
+use crate::http_layer::{POLICY, WAIT, layer, report, trailers};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    Data(Vec<u8>),
+    Stall,
+    Trailers(HeaderMap),
+    Fail,
+}
+use Step::{Data, Fail, Stall, Trailers};
+
+/// Yields its steps, and panics if it is polled past its end.
+#[derive(Clone, Debug, Default)]
+struct Script {
+    steps: VecDeque<Step>,
+    knows_size: bool,
+    has_ended: bool,
+}
+
+fn script<const N: usize>(steps: [Step; N]) -> Script {
+    Script { steps: steps.into(), ..Script::default() }
+}
+
+fn data_of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Vec<u8> {
+    steps
+        .into_iter()
+        .flat_map(|step| if let Data(data) = step { &data[..] } else { &[] })
+        .copied()
+        .collect()
+}
+
+impl Body for Script {
+    type Data = Bytes;
+    type Error = &'static str;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+        assert!(!self.has_ended, "polled past its end");
+        let step = self.steps.pop_front();
+        self.has_ended = !matches!(step, Some(Data(_) | Stall));
+        Poll::Ready(match step {
+            Some(Data(data)) => Some(Ok(Frame::data(data.into()))),
+            Some(Trailers(trailers)) => Some(Ok(Frame::trailers(trailers))),
+            Some(Fail) => Some(Err("broken")),
+            Some(Stall) => {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            None => None,
+        })
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.knows_size && self.steps.is_empty()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        if self.knows_size {
+            SizeHint::with_exact(data_of(&self.steps).len() as u64)
+        } else {
+            SizeHint::new()
+        }
+    }
+}
+
+/// Reads as hyper does, for at most `polls`, and checks what the body says of itself. Gives the data
+/// as one step, and then how the body ended, if it did.
+fn read(body: &mut (impl Body<Data = Bytes> + Unpin), polls: usize) -> Vec<Step> {
+    let (mut data, mut end, mut hints) = (Vec::new(), None, Vec::new());
+    for _ in 0..polls {
+        hints.push((data.len(), body.size_hint()));
+        if body.is_end_stream() {
+            break;
+        }
+        match Pin::new(&mut *body).poll_frame(&mut Context::from_waker(Waker::noop())) {
+            Poll::Pending => {}
+            Poll::Ready(None) => break,
+            Poll::Ready(Some(Err(_))) => return vec![Data(data), Fail],
+            Poll::Ready(Some(Ok(frame))) => match frame.into_data() {
+                Ok(chunk) => data.extend(chunk),
+                Err(frame) => {
+                    end = frame.into_trailers().ok().map(Trailers);
+                    break;
+                }
+            },
+        }
+    }
+    if polls == ALL {
+        for (read, hint) in hints {
+            let left = (data.len() - read) as u64;
+            assert!(
+                (hint.lower()..=hint.upper().unwrap_or(left)).contains(&left),
+                "{hint:?}, {left}"
+            );
+        }
+    }
+    [Data(data)].into_iter().chain(end).collect()
+}
+
+const ALL: usize = 1000;
+
+fn status(code: u16, body: Script) -> Result<Response<Script>, ()> {
+    Ok(Response::builder().status(code).body(body).unwrap())
+}
+
+fn put(body: Script) -> Request<Script> {
+    Request::put("/").body(body).unwrap()
+}
+
+fn any_script(longest_chunk: usize) -> impl Strategy<Value = Script> {
+    let data = (0..longest_chunk, any::<u8>()).prop_map(|(length, byte)| Data(vec![byte; length]));
+    let steps = prop::collection::vec(prop_oneof![4 => data, 1 => Just(Stall)], 0..6);
+    let end = prop::option::of(prop_oneof![3 => Just(Trailers(trailers())), 1 => Just(Fail)]);
+    (steps, end, any::<bool>()).prop_map(|(steps, end, knows_size)| Script {
+        steps: steps.into_iter().chain(end).collect(),
+        knows_size,
+        has_ended: false,
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 1000, rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn every_attempt_gets_the_whole_body_or_none_is_made(
+        body in any_script(8), limit in 0..24_usize, polls in [0..8_usize, 0..8_usize, 0..8_usize],
+    ) {
+        let whole = read(&mut body.clone(), ALL);
+        let size = body.size_hint().exact();
+        let (attempts, last) = (RefCell::new(0), RefCell::new(None));
+        let inner = service_fn(|request: Request<RequestBody<Script>>| {
+            let (attempt, mut body) = (attempts.replace_with(|made| *made + 1), request.into_body());
+            assert!(size.is_none() || body.size_hint().exact() == size);
+            let start = read(&mut body, polls.get(attempt).copied().unwrap_or(0));
+            assert!(data_of(&whole).starts_with(&data_of(&start)));
+            last.replace(Some((start, body)));
+            ready(status(503, script([])))
+        });
+        let response = pollster::block_on(layer().replay_limit(limit).layer(inner).oneshot(put(body.clone())));
+
+        let (start, mut rest) = last.take().unwrap();
+        let rest = if start.len() == 1 { read(&mut rest, ALL) } else { vec![Data(vec![]), start[1].clone()] };
+        prop_assert_eq!((data_of(start.iter().chain(&rest)), &rest[1..]), (data_of(&whole), &whole[1..]));
+
+        let (fits, is_too_large) = (data_of(&whole).len() <= limit, body.size_hint().lower() > limit as u64);
+        let was_spoiled = data_of(&start).len() > limit || start.contains(&Fail) || is_too_large;
+        let why = if was_spoiled { StopReason::CannotResend } else { StopReason::AttemptsExhausted };
+        prop_assert_eq!(report(&response.unwrap()), (attempts.take() as u32, Some(why)));
+        prop_assert!(!(fits && was_spoiled) || whole.contains(&Fail));
+    }
+
+    #[test]
+    fn a_response_that_was_read_ahead_is_returned_as_it_came(body in any_script(40_000)) {
+        let (clock, whole) = (ManualClock::new(), read(&mut body.clone(), ALL));
+        let retry = Retry::new(POLICY.max_attempts(9), clock.clone()).shared_budget(Budget::new(0, 0.0).into());
+        let service = HttpRetryLayer::new(retry).layer(service_fn(|_| ready(status(503, body.clone()))));
+        let mut returned = pollster::block_on(service.oneshot(put(script([])))).unwrap().into_body();
+
+        let fits = data_of(&whole).len() <= 64 * 1024;
+        prop_assert_eq!(clock.schedule().len() == 8, fits, "only a call that keeps it all may wait");
+        if !whole.contains(&Fail) && (fits || body.knows_size) {
+            prop_assert_eq!(returned.size_hint().exact(), Some(data_of(&whole).len() as u64));
+        }
+        prop_assert_eq!(read(&mut returned, ALL), whole);
+    }
+}
+
+/// Starts a call whose first attempt gets a 503 at once. Gives the call in its first wait, and the
+/// bodies of its attempts.
+fn waiting_call(
+    clock: &ManualClock,
+    body: Script,
+    limit: usize,
+) -> (
+    Pin<Box<impl Future<Output = (u32, Option<StopReason>)>>>,
+    Rc<RefCell<Vec<RequestBody<Script>>>>,
+) {
+    let bodies = Rc::new(RefCell::new(Vec::new()));
+    let seen = Rc::clone(&bodies);
+    let inner = service_fn(move |request: Request<RequestBody<Script>>| {
+        seen.borrow_mut().push(request.into_body());
+        // The 503's own body is not over, so the upload is left to go on.
+        ready(status(
+            if seen.borrow().len() == 1 { 503 } else { 200 },
+            script([Stall, Stall, Stall]),
+        ))
+    });
+    let service =
+        HttpRetryLayer::new(Retry::new(POLICY, clock.clone())).replay_limit(limit).layer(inner);
+    let mut call = Box::pin(async { report(&service.oneshot(put(body)).await.unwrap()) });
+    assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    (call, bodies)
+}
+
+#[test]
+fn an_upload_that_passes_the_limit_during_the_wait_ends_the_call() {
+    let clock = ManualClock::paused();
+    let (call, bodies) = waiting_call(&clock, script([Data(vec![1; 4]), Data(vec![2; 4])]), 7);
+    assert_eq!(read(&mut bodies.borrow_mut()[0], ALL), [Data(vec![1, 1, 1, 1, 2, 2, 2, 2])]);
+    clock.advance(WAIT);
+    assert_eq!(pollster::block_on(call), (1, Some(StopReason::CannotResend)));
+}
+
+#[test]
+fn an_earlier_upload_is_woken_and_fails_rather_than_seem_complete() {
+    struct Flag(AtomicBool);
+    impl Wake for Flag {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, SeqCst);
+        }
+    }
+    let (clock, flag) = (ManualClock::paused(), Arc::new(Flag(AtomicBool::new(false))));
+    let body = Script { knows_size: true, ..script([Data(vec![1]), Stall, Data(vec![2])]) };
+    let (call, bodies) = waiting_call(&clock, body, 7);
+    let mut first = bodies.borrow_mut().remove(0);
+    read(&mut first, 1);
+    assert!(
+        pin!(&mut first).poll_frame(&mut Context::from_waker(&flag.clone().into())).is_pending()
+    );
+    flag.0.store(false, SeqCst);
+    bodies.borrow_mut().push(first);
+
+    clock.advance(WAIT);
+    assert_eq!((pollster::block_on(call), flag.0.load(SeqCst)), ((2, None), true));
+    let [mut first, mut second] = bodies.take().try_into().unwrap();
+    assert_eq!((first.size_hint().exact(), second.size_hint().exact()), (None, Some(2)));
+    assert_eq!(read(&mut first, ALL), [Data(vec![]), Fail]);
+    assert_eq!(read(&mut second, ALL), [Data(vec![1, 2])]);
+}
+
+#[test]
+fn an_earlier_upload_can_finish_once_all_of_the_body_is_recorded() {
+    let (clock, steps) = (ManualClock::paused(), [Data(vec![1]), Trailers(trailers())]);
+    let (call, bodies) = waiting_call(&clock, script(steps.clone()), 7);
+    clock.advance(WAIT);
+    assert_eq!(pollster::block_on(call), (2, None));
+    for mut body in bodies.take().into_iter().rev() {
+        assert_eq!(read(&mut body, ALL), steps);
+    }
+}
+
+#[test]
+fn the_default_limit_is_64_kib() {
+    for (length, attempts) in [(64 * 1024, 4), (64 * 1024 + 1, 1)] {
+        let body = Script { knows_size: true, ..script([Data(vec![0; length])]) };
+        let service = layer().layer(service_fn(|_| ready(status(503, script([])))));
+        assert_eq!(report(&pollster::block_on(service.oneshot(put(body))).unwrap()).0, attempts);
+    }
+}

@@ -1,0 +1,194 @@
+//! The middleware's defaults against modelled servers, on tokio's paused time.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use holdoff::reqwest::RetryMiddleware;
+use holdoff::{Budget, Policy, Retry, StopReason, TokioClock};
+use http::Extensions;
+use reqwest::{Request, Response};
+use reqwest_middleware::{ClientWithMiddleware, Middleware, Next, Result};
+use tokio::time::{Instant, sleep};
+
+use crate::reqwest_middleware::{report, stack};
+
+/// No request leaves the process: the model is the last middleware.
+const URL: &str = "http://127.0.0.1:1/";
+const OTHER_URL: &str = "http://127.0.0.1:2/";
+
+const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// A status, a hint in seconds or 0 for none, and how many milliseconds the answer takes.
+type Answer = (u16, u32, u64);
+
+struct Model<F>(Mutex<F>, Arc<AtomicU32>);
+
+#[async_trait::async_trait]
+impl<F: FnMut(&Request) -> Answer + Send + 'static> Middleware for Model<F> {
+    async fn handle(&self, request: Request, _: &mut Extensions, _: Next<'_>) -> Result<Response> {
+        self.1.fetch_add(1, Relaxed);
+        let (status, hint, takes) = self.0.lock().unwrap()(&request);
+        sleep(ms(takes)).await;
+        Ok(http::Response::builder()
+            .status(status)
+            .header("retry-after", hint)
+            .body("")
+            .unwrap()
+            .into())
+    }
+}
+
+fn middleware(policy: Policy) -> RetryMiddleware<TokioClock> {
+    RetryMiddleware::new(Retry::new(policy, TokioClock))
+}
+
+/// Also gives the count of requests.
+fn client(
+    middleware: impl Middleware,
+    answer: impl FnMut(&Request) -> Answer + Send + 'static,
+) -> (ClientWithMiddleware, Arc<AtomicU32>) {
+    let requests = Arc::<AtomicU32>::default();
+    (stack(middleware).with(Model(Mutex::new(answer), requests.clone())).build(), requests)
+}
+
+/// How many of `calls`, started `gap` apart, fail.
+async fn lost(client: &ClientWithMiddleware, url: &str, calls: u32, gap: Duration) -> usize {
+    let call = |index| async move {
+        sleep(gap * index).await;
+        client.put(format!("{url}{index}")).send().await.unwrap().status().is_success()
+    };
+    join_all((0..calls).map(call)).await.into_iter().filter(|succeeded| !succeeded).count()
+}
+
+/// Gives `first` to the first request for each path.
+fn once(first: Answer) -> impl FnMut(&Request) -> Answer + Send {
+    let mut seen = std::collections::HashSet::new();
+    move |request| if seen.insert(request.url().clone()) { first } else { (200, 0, 10) }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backend_that_is_cold_every_hour_never_wears_the_budget_out() {
+    let (client, _) = client(middleware(Policy::DEFAULT), once((503, 0, 10)));
+    assert_eq!(lost(&client, URL, 500, ms(3_600_000)).await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_batch_that_is_throttled_once_loses_nothing() {
+    let (client, requests) = client(middleware(Policy::DEFAULT), once((429, 1, 10)));
+    assert_eq!((lost(&client, URL, 300, ms(0)).await, requests.load(Relaxed)), (0, 600));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outage_loses_no_call_and_wastes_little_more_than_the_burst() {
+    let start = Instant::now();
+    let answer = move |_: &_| (if start.elapsed() < ms(10_000) { 503 } else { 200 }, 0, 10);
+    let (client, requests) = client(middleware(Policy::DEFAULT.max_elapsed(ms(30_000))), answer);
+    assert_eq!(lost(&client, URL, 1000, ms(10)).await, 0);
+    assert!((2100..=2111).contains(&requests.load(Relaxed)), "{requests:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn workers_in_a_loop_send_fewer_requests_than_with_no_budget() {
+    for hint in [0, 1] {
+        let sent = async |middleware| {
+            let ((client, requests), start) =
+                (client(middleware, move |_| (503, hint, 10)), Instant::now());
+            let work = async |_| {
+                while start.elapsed() < ms(10_000) {
+                    client.get(URL).send().await.unwrap();
+                }
+            };
+            join_all((0..64).map(work)).await;
+            requests.load(Relaxed)
+        };
+        let with = sent(middleware(Policy::DEFAULT)).await;
+        let without = sent(middleware(Policy::DEFAULT).without_budget()).await;
+        assert!(with * 2 < without, "{with} against {without}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_origin_neither_starves_another_nor_lives_on_its_successes() {
+    let (to_dead, mut flaky) = (Arc::<AtomicU32>::default(), once((503, 0, 10)));
+    let counted = to_dead.clone();
+    let (client, _) =
+        client(middleware(Policy::DEFAULT), move |request| match request.url().port() {
+            Some(2) => (503, 0, u64::from(counted.fetch_add(1, Relaxed).min(1))),
+            _ if request.url().path().ends_with('0') => flaky(request),
+            _ => (200, 0, 10),
+        });
+    let calls = |url| lost(&client, url, 1000, ms(5));
+    assert_eq!(join_all([calls(URL), calls(OTHER_URL)]).await, [0, 1000]);
+    assert!((1100..=1106).contains(&to_dead.load(Relaxed)), "{to_dead:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_origins_successes_refill_its_budget_but_no_5xx_does() {
+    for (status, retries) in [(200, 10), (404, 10), (501, 0), (520, 0)] {
+        let answer =
+            move |request: &Request| (if request.method() == "POST" { status } else { 503 }, 0, 0);
+        let instant = Policy::DEFAULT.with_backoff(holdoff::Backoff::Constant(ms(0)));
+        let (client, requests) = client(middleware(instant).fail_fast(), answer);
+        lost(&client, URL, 50, ms(0)).await;
+        join_all((0..50).map(|_| client.post(URL).send())).await;
+        let before = requests.load(Relaxed);
+        lost(&client, URL, 50, ms(0)).await;
+        assert_eq!(requests.load(Relaxed) - before - 50, retries, "{status}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn fail_fast_returns_at_once_and_the_default_keeps_its_schedule() {
+    static EMPTY: Budget = Budget::new(0, 0.0);
+    let policy = Policy::DEFAULT.with_jitter(holdoff::Jitter::None);
+    let waiting = RetryMiddleware::new(Retry::new(policy, TokioClock).budget(&EMPTY));
+    for (middleware, takes) in [(waiting.clone().fail_fast(), 10), (waiting, 710)] {
+        let start = Instant::now();
+        let response = client(middleware, |_| (503, 0, 10)).0.get(URL).send().await.unwrap();
+        assert_eq!(
+            (report(&response), start.elapsed()),
+            ((1, Some(StopReason::BudgetExhausted)), ms(takes))
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_middlewares_timeout_is_retried_and_is_a_timeout() {
+    let (client, requests) = client(middleware(Policy::DEFAULT).timeout(ms(50)), |_| (200, 0, 60));
+    assert!(client.get(URL).send().await.unwrap_err().is_timeout());
+    assert_eq!(requests.load(Relaxed), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hedge_races_only_what_may_be_resent_and_a_bad_response_does_not_win() {
+    type Prepare = fn(&ClientWithMiddleware) -> reqwest_middleware::RequestBuilder;
+    let cases: [(Prepare, _, _); 6] = [
+        (|client| client.get(URL), 200, (40, 2)),
+        (|client| client.get(URL), 404, (40, 2)),
+        (|client| client.get(URL), 501, (1000, 2)),
+        (|client| client.post(URL).header("idempotency-key", "8e03"), 409, (1000, 2)),
+        (|client| client.post(URL), 200, (1000, 1)),
+        (|client| client.get(URL).with_extension(Policy::DEFAULT.max_attempts(1)), 200, (1000, 1)),
+    ];
+    for (prepare, second, (takes, sent)) in cases {
+        let (start, mut answers) = (Instant::now(), [(200, 0, 1000), (second, 0, 10)].into_iter());
+        let (client, requests) =
+            client(middleware(Policy::DEFAULT).hedge(ms(30)), move |_| answers.next().unwrap());
+        let response = prepare(&client).send().await.unwrap();
+        assert_eq!(
+            (start.elapsed(), requests.load(Relaxed), report(&response)),
+            (ms(takes), sent, (1, None))
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedges_to_an_origin_that_is_slow_for_everyone_stay_within_its_budget() {
+    let (client, requests) = client(middleware(Policy::DEFAULT).hedge(ms(30)), |_| (200, 0, 50));
+    assert_eq!(lost(&client, URL, 2000, ms(10)).await, 0);
+    assert!((2490..=2500).contains(&requests.load(Relaxed)), "{requests:?}");
+}
