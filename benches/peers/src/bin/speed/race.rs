@@ -33,20 +33,20 @@ impl Race {
         Self { criterion, filter, rows: Vec::new() }
     }
 
-    pub fn job(&mut self, name: &'static str, goal: Option<f64>, entrants: impl FnOnce(&mut Job)) {
+    pub fn job(&mut self, name: &'static str, floor: Option<f64>, entrants: impl FnOnce(&mut Job)) {
         if !name.contains(&self.filter) {
             return;
         }
         let (figures, references) = (Vec::new(), Vec::new());
         let mut job = Job { race: self, name, unit: "ns", baseline: 0.0, figures, references };
         entrants(&mut job);
-        let row = job.row(goal);
+        let row = job.row(floor);
         self.rows.push(row);
     }
 
     pub fn print(&self) {
         println!(
-            "\n| job | holdoff | best peer | ratio | goal | others |\n|---|---|---|---|---|---|"
+            "\n| job | holdoff | best peer | ratio | floor | others |\n|---|---|---|---|---|---|"
         );
         self.rows.iter().for_each(|row| println!("{row}"));
     }
@@ -54,7 +54,7 @@ impl Race {
 
 impl Job<'_> {
     pub fn time<T>(&mut self, entrant: &'static str, mut work: impl FnMut() -> T) {
-        self.time_with(entrant, |bencher| bencher.iter(&mut work));
+        self.time_with(entrant, |bencher| bencher.iter(|| once(&mut work)));
     }
 
     pub fn time_with(&mut self, entrant: &'static str, bench: impl FnMut(&mut Bencher)) {
@@ -64,13 +64,13 @@ impl Job<'_> {
 
     /// Something to compare with that is not a peer.
     pub fn reference<T>(&mut self, name: &'static str, mut work: impl FnMut() -> T) {
-        let nanos = self.median(name, |bencher| bencher.iter(&mut work)) - self.baseline;
+        let nanos = self.median(name, |bencher| bencher.iter(|| once(&mut work))) - self.baseline;
         self.references.push((name, nanos));
     }
 
     /// The work without retries, which is taken off every later figure.
     pub fn baseline<T>(&mut self, mut work: impl FnMut() -> T) {
-        self.baseline = self.median("baseline", |bencher| bencher.iter(&mut work));
+        self.baseline = self.median("baseline", |bencher| bencher.iter(|| once(&mut work)));
     }
 
     pub fn size<T>(&mut self, entrant: &'static str, value: T) {
@@ -86,7 +86,7 @@ impl Job<'_> {
         estimates["median"]["point_estimate"].as_f64().unwrap()
     }
 
-    fn row(mut self, goal: Option<f64>) -> String {
+    fn row(mut self, floor: Option<f64>) -> String {
         let (unit, ours) =
             (self.unit, self.figures.iter().position(|(name, _)| *name == "holdoff"));
         let (_, ours) = self.figures.remove(ours.expect("holdoff enters every job"));
@@ -96,15 +96,22 @@ impl Job<'_> {
         let round =
             |figure: f64| format!("{figure:.*}", usize::from(figure < 100.0 && unit == "ns"));
         let ratio = best / ours;
-        let goal = goal.map_or(String::new(), |goal| {
-            format!("{goal}x, {}", if ratio >= goal { "met" } else { "missed" })
+        let floor = floor.map_or(String::new(), |floor| {
+            format!("{floor}x, {}", if ratio >= floor { "holds" } else { "BROKEN" })
         });
         let others = self.figures.iter().chain(&self.references);
         let others: Vec<_> =
             others.map(|(name, figure)| format!("{name} {}", round(*figure))).collect();
         let (name, ours, best, others) = (self.name, round(ours), round(best), others.join(", "));
         format!(
-            "| {name} | {ours} {unit} | {peer} {best} {unit} | {ratio:.2}x | {goal} | {others} |"
+            "| {name} | {ours} {unit} | {peer} {best} {unit} | {ratio:.2}x | {floor} | {others} |"
         )
     }
+}
+
+/// Every entrant pays for one call. Otherwise only those that the compiler happens not to inline
+/// into the timing loop would.
+#[inline(never)]
+fn once<T>(work: &mut impl FnMut() -> T) -> T {
+    work()
 }

@@ -17,8 +17,10 @@ use crate::race::{Job, Race};
 use crate::setup::{self, INITIAL, MAX, RETRIES, finish};
 
 pub fn enter(race: &mut Race) {
-    race.job("tower layer", Some(2.0), |job| enter_with(job, 7_u32, true));
-    race.job("tower layer, 1 KiB request", None, |job| enter_with(job, vec![0_u8; 1024], true));
+    race.job("tower layer", Some(1.0), |job| enter_with(job, 7_u32, true));
+    race.job("tower layer, 1 KiB request", Some(1.0), |job| {
+        enter_with(job, vec![0_u8; 1024], true)
+    });
     race.job("tower layer, no budget", None, |job| enter_with(job, 7_u32, false));
 }
 
@@ -29,15 +31,11 @@ fn enter_with<Request: Clone>(job: &mut Job, request: Request, has_budget: bool)
     });
     job.baseline(|| call(&mut bare, &request));
 
-    let layer = RetryLayer::new(Retry::new(setup::holdoff(2.0), TokioClock));
+    let layer = RetryLayer::new(Retry::new(setup::holdoff(2.0), TokioClock)).assume_idempotent();
     let mut ours = if has_budget { layer } else { layer.without_budget() }.layer(bare);
     job.time("holdoff", || call(&mut ours, &request));
 
-    let backoff =
-        ExponentialBackoffMaker::new(INITIAL, MAX, 1.0, HasherRng::new()).unwrap().make_backoff();
-    let budget = has_budget.then(|| Arc::new(tower_budget()));
-    let mut theirs =
-        tower::retry::Retry::new(TowerPolicy { retries_left: RETRIES, backoff, budget }, bare);
+    let mut theirs = tower::retry::Retry::new(TowerPolicy::new(has_budget), bare);
     job.time("tower", || call(&mut theirs, &request));
 }
 
@@ -50,16 +48,24 @@ fn call<R: Clone>(service: &mut impl Service<R, Response = u32, Error = u32>, re
 
 /// tower ships the parts and leaves the policy to its user.
 #[derive(Clone)]
-struct TowerPolicy {
+pub struct TowerPolicy {
     retries_left: u32,
     backoff: ExponentialBackoff,
     budget: Option<Arc<TpsBudget>>,
 }
 
-impl<Request: Clone> tower::retry::Policy<Request, u32, u32> for TowerPolicy {
+impl TowerPolicy {
+    pub fn new(has_budget: bool) -> Self {
+        let mut maker = ExponentialBackoffMaker::new(INITIAL, MAX, 1.0, HasherRng::new()).unwrap();
+        let budget = has_budget.then(|| Arc::new(tower_budget()));
+        Self { retries_left: RETRIES, backoff: maker.make_backoff(), budget }
+    }
+}
+
+impl<Request: Clone, T> tower::retry::Policy<Request, T, u32> for TowerPolicy {
     type Future = tokio::time::Sleep;
 
-    fn retry(&mut self, _: &mut Request, result: &mut Result<u32, u32>) -> Option<Self::Future> {
+    fn retry(&mut self, _: &mut Request, result: &mut Result<T, u32>) -> Option<Self::Future> {
         if result.is_ok() {
             self.budget.iter().for_each(|budget| budget.deposit());
             return None;

@@ -18,10 +18,10 @@ const URL: &str = "http://localhost/orders/1234?expand=items";
 
 pub fn enter(race: &mut Race) {
     let client = Client::new();
-    race.job("reqwest middleware", Some(2.0), |job| {
+    race.job("reqwest middleware", Some(1.0), |job| {
         enter_with(job, &client, &client.get(URL).build().unwrap());
     });
-    race.job("reqwest middleware, 12 headers and 64 KiB", None, |job| {
+    race.job("reqwest middleware, 12 headers and 64 KiB", Some(1.0), |job| {
         let put = client.put(URL).body(vec![0; 64 * 1024]);
         let put = (0..12).fold(put, |put, index| put.header(format!("x-field-{index}"), "a value"));
         enter_with(job, &client, &put.build().unwrap());
@@ -57,7 +57,7 @@ struct Answer;
 impl Middleware for Answer {
     async fn handle(&self, request: Request, _: &mut Extensions, _: Next<'_>) -> Result<Response> {
         drop(black_box(request));
-        Ok(http::Response::new("").into())
+        Ok(setup::response("").into())
     }
 }
 

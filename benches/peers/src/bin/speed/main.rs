@@ -6,21 +6,24 @@ mod budget;
 mod delays;
 mod eight_retries;
 mod first_try;
+mod http_layer;
 mod middleware;
 mod race;
 mod setup;
 mod tower_layer;
 
 fn main() {
+    let mut race = race::Race::new(std::env::args().nth(1).unwrap_or_default());
+    eight_retries::enter_on_tokio(&mut race);
+
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     let _context = runtime.enter();
-
-    let mut race = race::Race::new(std::env::args().nth(1).unwrap_or_default());
     first_try::enter(&mut race);
     eight_retries::enter(&mut race);
     delays::enter(&mut race);
     budget::enter(&mut race);
     tower_layer::enter(&mut race);
+    http_layer::enter(&mut race);
     middleware::enter(&mut race);
     race.print();
 }

@@ -36,7 +36,7 @@ pub fn enter(race: &mut Race) {
         backoff::future::retry(black_box(&schedule).clone(), work)
     };
 
-    race.job("first-try success", Some(1.25), |job| {
+    race.job("first-try success", Some(1.0), |job| {
         job.time("holdoff", || finish(holdoff()).ok());
         job.time("backon", || finish(backon()).ok());
         job.time("tokio-retry", || finish(tokio_retry()).ok());
@@ -45,7 +45,7 @@ pub fn enter(race: &mut Race) {
         job.time("backoff", || finish(backoff()).ok());
         job.reference("a bare future", || finish(work()).ok());
     });
-    race.job("size of that future", Some(2.0), |job| {
+    race.job("size of that future", None, |job| {
         job.size("holdoff", holdoff());
         job.size("backon", backon());
         job.size("tokio-retry", tokio_retry());

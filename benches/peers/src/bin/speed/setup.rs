@@ -177,3 +177,10 @@ impl backoff::future::Sleeper for NoWait {
         skip_async(delay)
     }
 }
+
+/// With an extension, as hyper-util puts the peer's address on every response.
+pub fn response<B>(body: B) -> http::Response<B> {
+    let mut response = http::Response::new(body);
+    response.extensions_mut().insert(std::net::SocketAddr::from(([127, 0, 0, 1], 80)));
+    response
+}

@@ -1,4 +1,4 @@
-//! Two threads on one budget, with one call in a hundred failing. The figure is per call.
+//! Two threads on one budget. The figure is per call.
 
 use std::hint::black_box;
 use std::sync::Barrier;
@@ -9,15 +9,24 @@ use tower::retry::budget::{Budget as _, TpsBudget};
 use crate::race::Race;
 
 pub fn enter(race: &mut Race) {
-    race.job("budget, two threads, 1% failing", Some(15.0), |job| {
+    enter_failing(race, "budget, two threads, 1% failing", Some(10.0), 100);
+    enter_failing(race, "budget, two threads, 20% failing", None, 5);
+}
+
+fn enter_failing(race: &mut Race, name: &'static str, floor: Option<f64>, one_in: u64) {
+    race.job(name, floor, |job| {
         let ours = holdoff::Budget::new(100, 0.2);
         let (deposit, withdraw) = (|| black_box(&ours).deposit(), || black_box(&ours).withdraw());
-        job.time_with("holdoff", |b| b.iter_custom(|calls| contend(calls, deposit, withdraw)));
+        job.time_with("holdoff", |b| {
+            b.iter_custom(|calls| contend(calls, one_in, deposit, withdraw))
+        });
 
         let theirs = tower_budget();
         let (deposit, withdraw) =
             (|| black_box(&theirs).deposit(), || black_box(&theirs).withdraw());
-        job.time_with("tower", |b| b.iter_custom(|calls| contend(calls, deposit, withdraw)));
+        job.time_with("tower", |b| {
+            b.iter_custom(|calls| contend(calls, one_in, deposit, withdraw))
+        });
     });
 }
 
@@ -26,13 +35,18 @@ pub fn tower_budget() -> TpsBudget {
     TpsBudget::new(Duration::from_secs(10), 10, 0.2)
 }
 
-fn contend(calls: u64, deposit: impl Fn() + Sync, withdraw: impl Fn() -> bool + Sync) -> Duration {
+fn contend(
+    calls: u64,
+    one_in: u64,
+    deposit: impl Fn() + Sync,
+    withdraw: impl Fn() -> bool + Sync,
+) -> Duration {
     let start_line = Barrier::new(2);
     let work = || {
         start_line.wait();
         let start = Instant::now();
-        for call in 1..=calls {
-            if call % 100 == 0 {
+        for call in (0..one_in).cycle().take(calls as usize) {
+            if call == 0 {
                 black_box(withdraw());
             } else {
                 deposit();

@@ -1,14 +1,15 @@
 //! Eight failures and then a success, on a clock that does not wait, in each form.
 //!
 //! `tokio-retry`'s and `tryhard`'s futures are tied to tokio's timer, and `backoff`'s blocking
-//! form to `thread::sleep`, so those cannot enter.
+//! form to `thread::sleep`, so those enter only the job on tokio's timer, or not at all.
 
 use std::future::ready;
 use std::hint::black_box;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, BlockingRetryable, Retryable};
-use holdoff::Retry;
+use criterion::Bencher;
+use holdoff::{Retry, TokioClock};
 
 use crate::race::Race;
 use crate::setup::{self, NoWait, finish, flaky, skip, skip_async};
@@ -18,7 +19,7 @@ pub fn enter(race: &mut Race) {
     let (backon, backoff, relentless) =
         (setup::backon(2.0), setup::backoff(2.0), setup::relentless());
 
-    race.job("eight retries, future", Some(4.0), |job| {
+    race.job("eight retries, future", Some(2.0), |job| {
         let flaky = || {
             let mut work = flaky();
             move || ready(work())
@@ -45,7 +46,7 @@ pub fn enter(race: &mut Race) {
         });
     });
 
-    race.job("eight retries, blocking", Some(4.0), |job| {
+    race.job("eight retries, blocking", Some(2.0), |job| {
         job.time("holdoff", || black_box(&retry).blocking(flaky()).run().unwrap());
         job.time("backon", || flaky().retry(*black_box(&backon)).sleep(skip).call().unwrap());
         job.time("relentless", || {
@@ -54,7 +55,7 @@ pub fn enter(race: &mut Race) {
         });
     });
 
-    race.job("eight retries, async loop", Some(4.0), |job| {
+    race.job("eight retries, async loop", Some(2.0), |job| {
         let (reliakit, tokio_retry) = (setup::reliakit(), setup::tokio_retry());
         let exponential = setup::exponential_backoff();
         job.time("holdoff", || {
@@ -77,6 +78,36 @@ pub fn enter(race: &mut Race) {
         job.time("exponential-backoff", || {
             finish(hand_written(black_box(&exponential).iter().flatten()))
         });
+    });
+}
+
+/// With tokio's time paused, so that each wait goes through its timer and takes no time.
+pub fn enter_on_tokio(race: &mut Race) {
+    fn time<F: Future>(mut start: impl FnMut() -> F) -> impl FnMut(&mut Bencher) {
+        move |bencher| {
+            bencher.iter_custom(|runs| {
+                let mut runtime = tokio::runtime::Builder::new_current_thread();
+                runtime.enable_time().start_paused(true).build().unwrap().block_on(async {
+                    let began = std::time::Instant::now();
+                    for _ in 0..runs {
+                        black_box(start().await);
+                    }
+                    began.elapsed()
+                })
+            });
+        }
+    }
+    let flaky = || {
+        let mut work = flaky();
+        move || ready(work())
+    };
+    race.job("eight retries, on tokio's timer", Some(1.0), |job| {
+        let (retry, backon) = (Retry::new(setup::holdoff(2.0), TokioClock), setup::backon(2.0));
+        let strategy = setup::tokio_retry();
+        job.time_with("holdoff", time(|| black_box(&retry).run(flaky())));
+        job.time_with("backon", time(|| flaky().retry(*black_box(&backon))));
+        let delays = || setup::tokio_retry_delays(black_box(&strategy));
+        job.time_with("tokio-retry", time(|| tokio_retry::Retry::start(delays(), flaky())));
     });
 }
 

@@ -1,0 +1,110 @@
+//! The retry middlewares, on the same delays and limits.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, SystemTime};
+
+use holdoff::clock::TokioDelay;
+use holdoff::reqwest::RetryMiddleware;
+use holdoff::{Clock, Policy, Retry, TokioClock};
+use http::Extensions;
+use reqwest::{Request, Response};
+use reqwest_middleware::{Middleware, Next, Result};
+use reqwest_retry::policies::ExponentialBackoff;
+use reqwest_retry::{Jitter, RetryDecision, RetryPolicy, RetryTransientMiddleware};
+use tokio::time::Instant;
+use tower::retry::budget::{Budget, TpsBudget};
+
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+tokio::task_local! {
+    /// When the task's call began.
+    pub static BEGAN: Instant;
+}
+
+#[derive(Clone, Copy)]
+pub enum Entrant {
+    Holdoff,
+    FailFast,
+    NoBudget,
+    ReqwestRetry,
+    TowerBudget,
+}
+
+impl Entrant {
+    /// `reqwest-retry` takes only the policy of 30 seconds.
+    pub fn middleware(self, policy: Policy, seed: u64) -> Arc<dyn Middleware> {
+        let retry = Retry::new(policy, Seeded(AtomicU64::new(seed << 32)));
+        match self {
+            Self::Holdoff => Arc::new(RetryMiddleware::new(retry)),
+            Self::FailFast => Arc::new(RetryMiddleware::new(retry).fail_fast()),
+            Self::NoBudget => Arc::new(RetryMiddleware::new(retry).without_budget()),
+            Self::ReqwestRetry => {
+                let backoff = ExponentialBackoff::builder()
+                    .retry_bounds(Duration::from_millis(100), Duration::from_secs(10))
+                    .jitter(Jitter::Full)
+                    .build_with_total_retry_duration(PATIENCE);
+                Arc::new(RetryTransientMiddleware::new_with_policy(OnTokioTime(backoff)))
+            }
+            // A reserve of 100 and a ratio of 0.2, like ours.
+            Self::TowerBudget => {
+                Arc::new(TowerBudget(retry, TpsBudget::new(Duration::from_secs(10), 10, 0.2)))
+            }
+        }
+    }
+}
+
+/// Tokio's clock, with entropy that repeats from run to run.
+struct Seeded(AtomicU64);
+
+impl Clock for Seeded {
+    type Delay = TokioDelay;
+
+    fn now_nanos(&self) -> u64 {
+        TokioClock.now_nanos()
+    }
+
+    fn delay(&self, duration: Duration) -> TokioDelay {
+        TokioClock.delay(duration)
+    }
+
+    fn entropy(&self) -> u64 {
+        self.0.fetch_add(1, Relaxed)
+    }
+}
+
+/// `reqwest-retry` reads the system's time, which does not follow tokio's when that is paused.
+struct OnTokioTime<P>(P);
+
+impl<P: RetryPolicy> RetryPolicy for OnTokioTime<P> {
+    fn should_retry(&self, _: SystemTime, past_retries: u32) -> RetryDecision {
+        self.0.should_retry(SystemTime::now() - BEGAN.get().elapsed(), past_retries)
+    }
+}
+
+/// tower's budget, used as its documentation shows, with holdoff's delays.
+struct TowerBudget(Retry<Seeded>, TpsBudget);
+
+#[async_trait::async_trait]
+impl Middleware for TowerBudget {
+    async fn handle(
+        &self,
+        request: Request,
+        extensions: &mut Extensions,
+        next: Next<'_>,
+    ) -> Result<Response> {
+        let Self(retry, budget) = self;
+        let mut attempts = retry.attempts();
+        loop {
+            let response = next.clone().run(request.try_clone().unwrap(), extensions).await?;
+            if response.status().is_success() {
+                budget.deposit();
+                return Ok(response);
+            }
+            if attempts.record(Err::<(), _>(())).is_err() || !budget.withdraw() {
+                return Ok(response);
+            }
+            attempts.wait().await;
+        }
+    }
+}
