@@ -21,11 +21,12 @@ const NANOS_PER_MS: u64 = 1_000_000;
 struct Crowd {
     name: &'static str,
     jitter: Jitter,
-    has_consecutive_seeds: bool,
+    /// How many crowds draw from the one counter of seeds, or `None` for random seeds.
+    shares_counter: Option<u32>,
 }
 
 const fn random(name: &'static str, jitter: Jitter) -> Crowd {
-    Crowd { name, jitter, has_consecutive_seeds: false }
+    Crowd { name, jitter, shares_counter: None }
 }
 
 const NONE: Crowd = random("None", Jitter::None);
@@ -33,7 +34,9 @@ const FULL: Crowd = random("Full, random seeds", Jitter::Full);
 const EQUAL: Crowd = random("Equal, random seeds", Jitter::Equal);
 const DECORRELATED: Crowd = random("Decorrelated, random seeds", Jitter::Decorrelated);
 const PROPORTIONAL: Crowd = random("Proportional(0.2), random seeds", Jitter::Proportional(0.2));
-const EVEN: Crowd = Crowd { name: "Full, consecutive seeds", has_consecutive_seeds: true, ..FULL };
+const EVEN: Crowd = Crowd { name: "Full, consecutive seeds", shares_counter: Some(1), ..FULL };
+const MIXED: Crowd =
+    Crowd { name: "Full, among 11 other crowds", shares_counter: Some(12), ..FULL };
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!(
@@ -42,7 +45,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("| admits per ms | {:31} | peak per ms | retries sent | last success, ms |", "jitter");
     println!("|--------------:|{:-<33}|------------:|-------------:|-----------------:|", "");
     for capacity in [12, 5, 2] {
-        for crowd in [NONE, PROPORTIONAL, EQUAL, DECORRELATED, FULL, EVEN] {
+        for crowd in [NONE, PROPORTIONAL, EQUAL, DECORRELATED, FULL, EVEN, MIXED] {
             let Summary { peak, requests, end_ms } = summarise(crowd, capacity);
             println!(
                 "| {capacity:13} | {:31} | {peak:11.1} | {requests:12.0} | {end_ms:16.0} |",
@@ -61,13 +64,16 @@ fn main() -> Result<(), Box<dyn Error>> {
 /// Retries that reach the server in each millisecond, until it has admitted every client.
 fn simulate(crowd: Crowd, capacity: u32, rng: &mut Rng) -> BTreeMap<u64, u32> {
     let policy = Policy::new(BACKOFF, crowd.jitter).unlimited_attempts();
-    let first_seed = rng.u64(..);
+    let (first_seed, mut drawn) = (rng.u64(..), 0);
     let mut controllers = vec![RetryController::new(0); CLIENTS];
     let mut turn_away = |client: usize, now: u64| {
-        let seed = if crowd.has_consecutive_seeds {
-            first_seed.wrapping_add(client as u64)
-        } else {
-            rng.u64(..)
+        let seed = match crowd.shares_counter {
+            None => rng.u64(..),
+            Some(crowds) => {
+                let others = (0..).take_while(|_| crowds > 1 && rng.u32(..crowds) != 0).count();
+                drawn += 1 + others as u64;
+                first_seed.wrapping_add(drawn - 1)
+            }
         };
         match controllers[client].on_failure(&policy, Verdict::Retry, now, seed) {
             Decision::Wait(wait) => Reverse((now + wait.as_nanos() as u64, client)),

@@ -41,11 +41,8 @@ fn script<const N: usize>(steps: [Step; N]) -> Script {
 }
 
 fn data_of<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Vec<u8> {
-    steps
-        .into_iter()
-        .flat_map(|step| if let Data(data) = step { &data[..] } else { &[] })
-        .copied()
-        .collect()
+    let chunks = steps.into_iter().map(|step| if let Data(data) = step { &data[..] } else { &[] });
+    chunks.collect::<Vec<_>>().concat()
 }
 
 impl Body for Script {
@@ -98,7 +95,7 @@ fn read(body: &mut (impl Body<Data = Bytes> + Unpin), polls: usize) -> Vec<Step>
             Poll::Ready(None) => break,
             Poll::Ready(Some(Err(_))) => return vec![Data(data), Fail],
             Poll::Ready(Some(Ok(frame))) => match frame.into_data() {
-                Ok(chunk) => data.extend(chunk),
+                Ok(chunk) => data.extend_from_slice(&chunk),
                 Err(frame) => {
                     end = frame.into_trailers().ok().map(Trailers);
                     break;

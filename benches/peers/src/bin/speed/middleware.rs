@@ -47,8 +47,8 @@ fn enter_with(job: &mut Job, client: &Client, request: &Request) {
         stack().with(RetryTransientMiddleware::new_with_policy(policy)).with(Answer).build();
     job.time("reqwest-retry", || send(&theirs));
 
-    let floor = stack().with(KeepCopy).with(Answer).build();
-    job.reference("only keeping a copy", || send(&floor));
+    let least = stack().with(KeepCopy).with(Answer).build();
+    job.reference("only a copy and a report", || send(&least));
 }
 
 struct Answer;
@@ -61,7 +61,8 @@ impl Middleware for Answer {
     }
 }
 
-/// The least that any middleware must do to be able to send a request again.
+/// The least that any middleware must do to be able to send a request again, and to say on the
+/// response how often it did.
 struct KeepCopy;
 
 #[async_trait::async_trait]
@@ -73,8 +74,8 @@ impl Middleware for KeepCopy {
         next: Next<'_>,
     ) -> Result<Response> {
         let spare = request.try_clone();
-        let response = next.run(request, extensions).await;
-        black_box(&spare);
-        response
+        let mut response = next.run(request, extensions).await?;
+        response.extensions_mut().insert(black_box(&spare).is_some());
+        Ok(response)
     }
 }

@@ -1,0 +1,6 @@
+// with `.assume_idempotent()` or `.copy_request(f)`
+use tower::Layer;
+
+fn misuse(retry: holdoff::Retry<holdoff::TokioClock>) {
+    let _ = holdoff::tower::RetryLayer::new(retry).layer(());
+}

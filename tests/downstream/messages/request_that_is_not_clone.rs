@@ -1,0 +1,8 @@
+// the retry layer cannot copy a `File`
+fn send<S: tower::Service<std::fs::File>>(_: S) {}
+
+fn misuse(retry: holdoff::Retry<holdoff::TokioClock>) {
+    send(tower::ServiceBuilder::new()
+        .layer(holdoff::tower::RetryLayer::new(retry).assume_idempotent())
+        .service_fn(|_: std::fs::File| async { Ok::<(), ()>(()) }));
+}
