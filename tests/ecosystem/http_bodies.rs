@@ -267,3 +267,80 @@ fn the_default_limit_is_64_kib() {
         assert_eq!(report(&pollster::block_on(service.oneshot(put(body))).unwrap()).0, attempts);
     }
 }
+
+/// HTTP/2 ends a stream with its last frame only if the body says so in time.
+#[test]
+fn bodies_say_when_they_have_ended() {
+    let sized = || Script { knows_size: true, ..script([Data(vec![1])]) };
+    fn ends(mut body: impl Body<Data = Bytes> + Unpin) -> [bool; 2] {
+        let before = body.is_end_stream();
+        read(&mut body, 1);
+        [before, body.is_end_stream()]
+    }
+    let service = layer().layer(service_fn(|request: Request<RequestBody<Script>>| {
+        assert_eq!(ends(request.into_body()), [false, true]);
+        ready(status(503, sized()))
+    }));
+    let response = pollster::block_on(service.oneshot(put(sized()))).unwrap();
+    assert_eq!((report(&response).0, ends(response.into_body())), (4, [false, true]));
+}
+
+#[test]
+fn an_empty_body_is_not_recorded() {
+    let allocations = |body: Script| {
+        let mut service = layer().layer(service_fn(|_| ready(status(200, script([])))));
+        let request = put(body);
+        allocation_counter::measure(|| drop(tower::Service::call(&mut service, request)))
+            .count_total
+    };
+    assert_eq!(allocations(Script { knows_size: true, ..script([]) }), 0);
+    assert!(allocations(script([])) > 0);
+}
+
+#[test]
+fn a_grpc_stream_that_breaks_before_its_first_message_is_retried_once_the_request_is_whole() {
+    for (reads_request, response, attempts) in [
+        (true, script([Stall, Fail]), 4),
+        (true, script([Data(vec![0]), Fail]), 1),
+        (false, script([Stall, Fail]), 1),
+    ] {
+        let layer = HttpRetryLayer::grpc(Retry::new(POLICY, ManualClock::new()), |_| true);
+        let service = layer.layer(service_fn(|request: Request<RequestBody<Script>>| {
+            read(&mut request.into_body(), if reads_request { ALL } else { 0 });
+            ready(status(200, response.clone()))
+        }));
+        let returned = pollster::block_on(service.oneshot(put(script([Data(vec![1])])))).unwrap();
+        assert_eq!(report(&returned).0, attempts);
+        assert_eq!(read(&mut returned.into_body(), ALL), read(&mut response.clone(), ALL));
+    }
+}
+
+#[test]
+fn with_no_response_kept_a_deadline_on_readiness_ends_in_the_timeouts_error() {
+    /// Takes one request, and is never ready again.
+    #[derive(Clone)]
+    struct Once(bool);
+    impl<Request> tower::Service<Request> for Once {
+        type Response = Response<Script>;
+        type Error = &'static str;
+        type Future = std::future::Ready<Result<Self::Response, Self::Error>>;
+
+        fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
+            if self.0 { Poll::Pending } else { Poll::Ready(Ok(())) }
+        }
+
+        fn call(&mut self, _: Request) -> Self::Future {
+            self.0 = true;
+            ready(status(503, script([Data(vec![0; 70_000])])).or(Err("")))
+        }
+    }
+    let clock = ManualClock::paused();
+    let layer = HttpRetryLayer::new(Retry::new(POLICY.max_elapsed(WAIT * 5), clock.clone()));
+    let mut call =
+        pin!(layer.timeout(WAIT, || "timed out").layer(Once(false)).oneshot(put(script([]))));
+    for step in [WAIT, WAIT * 4] {
+        assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        clock.advance(step);
+    }
+    assert_eq!(pollster::block_on(call).unwrap_err(), "timed out");
+}

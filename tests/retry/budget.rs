@@ -201,3 +201,12 @@ fn one_attempt_deposits_once_however_often_it_says_it_is_well() {
         assert_eq!(budget.available(), tokens);
     }
 }
+
+#[test]
+fn no_probe_follows_the_last_token_within_a_second() {
+    let (retry, clock) = paused(STEADY);
+    let (retry, _) = with_budget(retry, 1, 0.0);
+    clock.advance(secs(60));
+    let mut runs = [(); 2].map(|()| retry.attempts());
+    assert_eq!(runs.each_mut().map(|run| run.record(Err::<(), _>(())).is_ok()), [true, false]);
+}

@@ -167,17 +167,17 @@ fn every_way_that_an_attempt_ends_frees_its_place() {
 
 #[test]
 fn after_a_failed_probe_the_backlog_starts_slowly_and_grows_with_successes() {
-    let mut backlog = Backlog::new(64, 200);
+    let mut backlog = Backlog::new(32, 600);
     backlog.retry.clock().advance(secs(1));
     let mut probe = backlog.waiting.pop().unwrap();
     assert!(poll_once(pin!(probe.wait())).is_ready());
     assert_eq!(probe.record(Err::<(), _>(())), Ok(None));
 
-    let rounds = [(); 7].map(|()| {
+    let rounds = [(); 36].map(|()| {
         let succeed = |mut waiter: Waiter| assert_eq!(waiter.record(Ok(())), Ok(Some(())));
         backlog.admit().into_iter().map(succeed).count()
     });
-    assert_eq!(rounds, [4, 4, 4, 5, 5, 6, 6]);
+    assert_eq!((&rounds[..9], &rounds[34..]), (&[2, 2, 2, 2, 2, 3, 3, 3, 3][..], &[32; 2][..]));
 }
 
 #[test]
