@@ -48,7 +48,7 @@ fn enter_with(job: &mut Job, client: &Client, request: &Request) {
     job.time("reqwest-retry", || send(&theirs));
 
     let least = stack().with(KeepCopy).with(Answer).build();
-    job.reference("only a copy and a report", || send(&least));
+    job.reference("only copy and report", || send(&least));
 }
 
 struct Answer;
