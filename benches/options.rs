@@ -41,6 +41,22 @@ fn main() {
                 finish(run().classify(|_| Verdict::RetryAfter(black_box(HOUR / 3600)))).unwrap()
             })
         });
+        group.bench_function("wait_for_budget", |b| {
+            let retry = plain.clone().budget(&BUDGET);
+            b.iter(|| {
+                finish(black_box(&retry).run(flaky_async(failures)).wait_for_budget()).unwrap()
+            });
+        });
+        group.bench_function("hedge", |b| {
+            b.iter(|| {
+                let (retry, mut work) = (black_box(&plain), flaky(failures));
+                let hedged = || {
+                    let result = work();
+                    retry.hedge(HOUR, move || ready(result))
+                };
+                finish(retry.run(hedged)).unwrap()
+            });
+        });
         group.bench_function("timeout", |b| b.iter(|| finish(run().timeout(HOUR, || 0)).unwrap()));
         group.bench_function("cancel_on a future", |b| {
             b.iter(|| finish(run().cancel_on(pending::<()>())).unwrap())

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use crate::controller::verdict::Verdict;
-use crate::retry::hooks::{Classify, OnRetry, RetryEvent, Timeout, When};
+use crate::retry::hooks::{Classify, OnRetry, RetryEvent, Timeout, When, shorter};
 use crate::sealed::Sealed;
 
 /// The closure given to `classify_response`.
@@ -82,6 +82,6 @@ impl<Q, R, E, A: CallHook<Q, R, E>, B: CallHook<Q, R, E>> CallHook<Q, R, E> for 
     }
 
     fn timeout(&self) -> Option<(Duration, &dyn Fn() -> E)> {
-        self.0.timeout().into_iter().chain(self.1.timeout()).min_by_key(|(limit, _)| *limit)
+        shorter(self.0.timeout(), self.1.timeout())
     }
 }

@@ -154,6 +154,17 @@ impl<E, A: ErrorHook<E>, B: ErrorHook<E>> ErrorHook<E> for (A, B) {
     }
 
     fn timeout(&mut self) -> Option<(Duration, &mut dyn FnMut() -> E)> {
-        self.0.timeout().into_iter().chain(self.1.timeout()).min_by_key(|(limit, _)| *limit)
+        shorter(self.0.timeout(), self.1.timeout())
+    }
+}
+
+/// Of two timeouts, the one that holds.
+pub(crate) fn shorter<M>(
+    a: Option<(Duration, M)>,
+    b: Option<(Duration, M)>,
+) -> Option<(Duration, M)> {
+    match (a, b) {
+        (Some(a), Some(b)) if b.0 < a.0 => Some(b),
+        (a, b) => a.or(b),
     }
 }
