@@ -162,7 +162,9 @@ pub mod parts {
     feature = "tower"
 ))]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/choosing.md")]
 #[doc = include_str!("../docs/configuration.md")]
+#[doc = include_str!("../docs/http.md")]
 #[doc = include_str!("../docs/integrations.md")]
 #[doc = include_str!("../docs/migrating.md")]
 #[doc = include_str!("../docs/policy.md")]
