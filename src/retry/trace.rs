@@ -38,7 +38,7 @@ pub(super) fn gave_up(run: &RetryController, reason: StopReason) {
     // An error that was never worth a retry, such as "not found", is the caller's to report.
     if reason == StopReason::Permanent && run.attempts() == 1 {
         event!(debug, "giving up", run, waited = ?run.waited(), reason = ?reason);
-        return;
+    } else {
+        event!(warn, "giving up", run, waited = ?run.waited(), reason = ?reason);
     }
-    event!(warn, "giving up", run, waited = ?run.waited(), reason = ?reason);
 }
