@@ -7,19 +7,17 @@ pub(super) mod response_body;
 
 use http::{HeaderMap, StatusCode};
 
-use super::http::{classify, has_idempotency_key};
+use super::http::classify;
 use crate::controller::verdict::Verdict;
 
 /// [`classify`], and what only the request can tell: a conflict on a key that we have sent before
 /// means that the server is still working on that attempt.
 pub(super) fn classify_reply(
-    request_headers: &HeaderMap,
-    is_resend: bool,
+    repeats_key: impl FnOnce() -> bool,
     status: StatusCode,
     headers: &HeaderMap,
 ) -> Verdict {
-    let is_in_progress =
-        status == StatusCode::CONFLICT && is_resend && has_idempotency_key(request_headers);
+    let is_in_progress = status == StatusCode::CONFLICT && repeats_key();
     classify(if is_in_progress { StatusCode::SERVICE_UNAVAILABLE } else { status }, headers)
 }
 

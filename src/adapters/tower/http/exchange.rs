@@ -12,7 +12,7 @@ use tower_service::Service;
 use super::grpc;
 use super::replay::{Recording, RequestBody};
 use crate::adapters::exchange::Exchange;
-use crate::adapters::http::{Idempotent, RetryReport, may_resend};
+use crate::adapters::http::{Idempotent, RetryReport, has_idempotency_key, may_resend};
 use crate::adapters::http_client::errors::is_lasting;
 use crate::adapters::http_client::origins::{Origin, Origins};
 use crate::adapters::http_client::response_body::{LONGEST_KEPT, ResponseBody};
@@ -118,7 +118,7 @@ where
 
     fn resend(&mut self, _: &HttpRules, time_left: Option<Duration>) -> S::Future {
         let mut request = self.head.clone().map(|()| self.body.replay());
-        let timeout = grpc::timeout(request.headers()).filter(|_| self.is_grpc);
+        let timeout = if self.is_grpc { grpc::timeout(request.headers()) } else { None };
         if let (Some(timeout), Some(limit), Some(left)) = (timeout, self.time_limit, time_left) {
             let passed = limit.saturating_sub(left);
             grpc::set_timeout(request.headers_mut(), timeout.saturating_sub(passed));
@@ -154,7 +154,8 @@ where
         match outcome {
             Err(error) => Verdict::retry_if(!is_lasting(error)),
             Ok(Reply { head, .. }) if !self.is_grpc => {
-                classify_reply(self.head.headers(), is_resend, head.status(), head.headers())
+                let repeats_key = || is_resend && has_idempotency_key(self.head.headers());
+                classify_reply(repeats_key, head.status(), head.headers())
             }
             Ok(reply) if reply.body.failed_at_once() => Verdict::Retry,
             Ok(reply) => grpc::classify(reply.head.status(), reply.grpc_metadata()),

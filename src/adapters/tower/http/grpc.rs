@@ -6,6 +6,7 @@ use std::format;
 use http::{HeaderMap, HeaderValue, StatusCode};
 
 use crate::adapters::http::hint::{millis, texts};
+use crate::adapters::http::retry_after;
 use crate::controller::verdict::Verdict;
 
 const UNAVAILABLE: &str = "14";
@@ -13,6 +14,7 @@ const UNAVAILABLE: &str = "14";
 /// `DEADLINE_EXCEEDED`, `RESOURCE_EXHAUSTED`, `INTERNAL`, `UNAVAILABLE` and `DATA_LOSS`.
 const SERVER_FAULTS: [&str; 5] = ["4", "8", "13", UNAVAILABLE, "15"];
 
+const PUSHBACK: &str = "grpc-retry-pushback-ms";
 const TIMEOUT: &str = "grpc-timeout";
 
 /// The units of a timeout, finest first, in nanoseconds.
@@ -37,14 +39,12 @@ pub(super) fn classify(status: StatusCode, metadata: &HeaderMap) -> Verdict {
     if !code(metadata).map_or(by_status, |code| code == UNAVAILABLE) {
         return Verdict::Stop;
     }
-    match texts(metadata, "grpc-retry-pushback-ms").next() {
-        // A negative or unreadable value asks for no retry.
-        Some(pushback) => millis(pushback, metadata).map_or(Verdict::Stop, Verdict::RetryAfter),
-        None if metadata.contains_key("grpc-retry-pushback-ms") => Verdict::Stop,
-        None => {
-            crate::adapters::http::retry_after(metadata).map_or(Verdict::Retry, Verdict::RetryAfter)
-        }
+    if !metadata.contains_key(PUSHBACK) {
+        return retry_after(metadata).map_or(Verdict::Retry, Verdict::RetryAfter);
     }
+    // A negative or unreadable value asks for no retry.
+    let pushback = texts(metadata, PUSHBACK).next().and_then(|text| millis(text, metadata));
+    pushback.map_or(Verdict::Stop, Verdict::RetryAfter)
 }
 
 pub(super) fn is_server_fault(metadata: &HeaderMap) -> bool {
@@ -60,8 +60,8 @@ pub(super) fn timeout(headers: &HeaderMap) -> Option<Duration> {
 }
 
 pub(super) fn set_timeout(headers: &mut HeaderMap, timeout: Duration) {
-    let counts = UNITS.iter().map(|&(name, unit)| (timeout.as_nanos().div_ceil(unit), name));
-    let finest = counts.into_iter().find(|&(count, _)| count <= LARGEST_COUNT.into());
+    let mut counts = UNITS.iter().map(|&(name, unit)| (timeout.as_nanos().div_ceil(unit), name));
+    let finest = counts.find(|&(count, _)| count <= LARGEST_COUNT.into());
     if let Some(Ok(value)) =
         finest.map(|(count, name)| HeaderValue::try_from(format!("{count}{name}")))
     {
