@@ -32,7 +32,7 @@
 //! |---|---|
 //! | [`Backoff`], [`Jitter`] | attempt number to delay, as pure functions |
 //! | [`Policy`] | those delays, and the limits on a run |
-//! | [`Clock`], [`BlockingClock`] | the only door to time and entropy |
+//! | [`Clock`], [`BlockingClock`] | the time, the timers and the random seed for jitter |
 //! | [`RetryController`] | every decision: wait this long, or stop for this reason |
 //! | [`Retry`] | drives the controller as a future, a blocking call, your own loop or a stream |
 //! | `http`, `tower`, `reqwest` | drive it for a client, and know what its responses mean |
@@ -139,13 +139,7 @@ pub use retry::run::Run;
 /// ```
 pub mod parts {
     #[cfg(any(feature = "tower", feature = "reqwest"))]
-    pub use crate::adapters::hooks::{CallHook, ClassifyExchange, ClassifyResponse};
-    #[cfg(feature = "reqwest")]
-    pub use crate::adapters::reqwest::send::SendUnlessWasm;
-    #[cfg(feature = "tower")]
-    pub use crate::adapters::tower::copy::{
-        AssumeIdempotent, CopyRequest, CopyRule, KnowsWhatToResend,
-    };
+    pub use crate::adapters::send::SendUnlessWasm;
     pub use crate::retry::as_retry::AsRetry;
     pub use crate::retry::cancel::{AsyncSignal, BlockingSignal, CancelOn};
     pub use crate::retry::hooks::{Classify, ErrorHook, HookSet, Hooks, OnRetry, Timeout, When};

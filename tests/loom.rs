@@ -5,16 +5,16 @@
 #[path = "../src/controller/budget.rs"]
 #[allow(dead_code, reason = "what has no race of its own")]
 mod budget;
-#[path = "../src/controller/pass.rs"]
+#[path = "../src/controller/permit.rs"]
 #[allow(dead_code, reason = "the same")]
-mod pass;
+mod permit;
 
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use budget::Budget;
 use loom::thread;
-use pass::{Fate, Ground, Pass};
+use permit::{Permit, PermitKind, RetryOutcome};
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -44,7 +44,7 @@ fn race(burst: u32, prepare: fn(&Budget), jobs: &'static [Job], check: fn(u32, &
     loom::model(move || {
         let budget = Arc::new(Budget::new(burst, 0.5));
         // Each atomic is made when first used, which must be on this thread.
-        budget.settle(budget.admit(true, || 0).unwrap(), Fate::Unsent);
+        budget.settle(budget.admit(true, || 0).unwrap(), RetryOutcome::Unsent);
         (0..burst).for_each(|_| assert!(budget.withdraw()));
         assert!(budget.admit(false, || 0).is_none());
         (0..2 * burst).for_each(|_| budget.deposit());
@@ -70,7 +70,7 @@ fn deposit(budget: &Budget) -> bool {
 }
 
 fn refund(budget: &Budget) -> bool {
-    budget.settle(Pass { ground: Ground::Token, has_place: false }, Fate::Unsent);
+    budget.settle(Permit { kind: PermitKind::Token, is_limited: false }, RetryOutcome::Unsent);
     false
 }
 
@@ -115,12 +115,12 @@ fn a_token_and_a_probe_do_not_share_the_last_place() {
     race(1, |_| (), &[hold as Job; 2], |winners, _| assert_eq!(winners, 1));
 }
 
-/// A panic gives a pass back through the same `drop`, which `tests/retry/holding_off.rs` checks.
+/// A panic gives a permit back through the same `drop`, which `tests/retry/holding_off.rs` checks.
 #[test]
 fn runs_dropped_in_a_wait_or_in_flight_leak_no_place() {
     fn dropped<const IS_SENT: bool>(budget: &Budget) -> bool {
-        let fate = if IS_SENT { Fate::Failed } else { Fate::Unsent };
-        budget.admit(true, || 0).map(|pass| budget.settle(pass, fate)).is_some()
+        let outcome = if IS_SENT { RetryOutcome::Failed } else { RetryOutcome::Unsent };
+        budget.admit(true, || 0).map(|permit| budget.settle(permit, outcome)).is_some()
     }
     race(
         1,

@@ -1,280 +1,185 @@
-//! One call's way through its attempts, for every adapter.
+//! One call's attempts, for every adapter.
 //!
-//! A call that gives up returns its last response or error. It may give up in a wait, so it keeps
-//! that outcome for as long as it can be needed, and no longer.
+//! A call that gives up returns its last response or error. It may give up during a wait, so it
+//! keeps that outcome for as long as it can be needed, and no longer.
 
-use core::ops::Deref;
-use core::pin::Pin;
-use core::task::{Context, Poll, ready};
+use core::future::{pending, poll_fn};
+use core::pin::pin;
 use core::time::Duration;
-use std::boxed::Box;
 
+use super::before::before;
 use super::exchange::Exchange;
-use super::hooks::CallHook;
-use super::settings::{CallTerms, Settings};
+use super::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
-use crate::policy::Policy;
-use crate::retry::as_retry::AsRetry;
+use crate::controller::wait::Sleep;
+use crate::retry::Retry;
+use crate::retry::hooks::RetryEvent;
 use crate::retry::session::Session;
-use crate::retry::timer::Timer;
+use crate::retry::timeout::last_outcome;
 
 /// How long a response's head is held back for a status that follows it.
-const STATUS_PATIENCE: Duration = Duration::from_millis(100);
+const STATUS_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How long a waiting call reads a failed response, and so holds its connection.
-const DETACH_PATIENCE: Duration = Duration::from_secs(1);
+const DETACH_TIMEOUT: Duration = Duration::from_secs(1);
 
-pin_project_lite::pin_project! {
-    /// `S` points to the adapter's [`Settings`], and `D` is its clock's timer.
-    #[project = Parts]
-    pub(super) struct Call<X, S, D>
-    where
-        X: Exchange,
-        CallTerms<S>: AsRetry,
-    {
-        // Before the session, so that a dropped call's place is freed after its request.
-        #[pin]
-        attempt: Option<X::Attempt>,
-        session: Session<CallTerms<S>>,
+type Outcome<X> = Result<<X as Exchange>::Reply, <X as Exchange>::Error>;
+
+pub(super) struct Call<'a, C, X: Exchange> {
+    settings: &'a Settings<C, X::Request, X::Response, X::Error>,
+    session: Session<Retry<&'a C>>,
+    exchange: X,
+    last: Option<Outcome<X>>,
+    pub(super) attempts: u32,
+    /// `None` if the call ended with a success.
+    pub(super) gave_up: Option<StopReason>,
+}
+
+impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
+    pub(super) fn new(
+        settings: &'a Settings<C, X::Request, X::Response, X::Error>,
+        retry: Retry<&'a C>,
         exchange: X,
-        stage: Stage,
-        attempts: u32,
-        last: Option<Result<X::Reply, X::Error>>,
-        is_detaching: bool,
-        // Ends the stage.
-        #[pin]
-        timer: Timer<D>,
-        #[pin]
-        detach_timer: Timer<D>,
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Stage {
-    Attempting,
-    Judging(Cause),
-    Waiting,
-    Readying,
-}
-
-/// Why a call ends with its last outcome: `None` if that is a success.
-type End = Option<StopReason>;
-
-impl<X, S, C, H> Call<X, S, C::Delay>
-where
-    X: Exchange,
-    S: Deref<Target = Settings<C, H, X::Own>>,
-    C: Clock,
-{
-    /// `policy` is the request's own, if it has one.
-    #[inline(always)]
-    pub(super) fn start(
-        settings: S,
-        policy: Option<Policy>,
-        send_first: impl FnOnce(&X::Own) -> (X, X::Attempt),
     ) -> Self {
-        let (waits_for_budget, policy) = (settings.waits_for_budget, policy.map(Box::new));
-        let mut session = Session::new(CallTerms { settings, policy, origin_budget: None });
-        session.controller.waits_for_budget = waits_for_budget;
-        session.begin_attempt();
-        let (exchange, attempt) = send_first(&session.retry.settings.own);
-        Self {
-            attempt: Some(attempt),
-            session,
-            exchange,
-            stage: Stage::Attempting,
-            attempts: 1,
-            last: None,
-            is_detaching: false,
-            timer: Timer::STOPPED,
-            detach_timer: Timer::STOPPED,
+        let mut session = Session::new(retry);
+        if settings.waits_for_budget {
+            session.controller.wait_for_budget();
         }
+        Self { settings, session, exchange, last: None, attempts: 0, gave_up: None }
     }
-}
 
-impl<X, S, C, H> Future for Call<X, S, C::Delay>
-where
-    X: Exchange,
-    S: Deref<Target = Settings<C, H, X::Own>>,
-    C: Clock,
-    H: CallHook<X::Request, X::Response, X::Error>,
-{
-    type Output = Result<X::Output, X::Error>;
+    pub(super) async fn run(&mut self) -> Outcome<X> {
+        self.gave_up = self.retry_until_success().await.err();
+        self.last.take().expect("a call gives up only while it has an outcome")
+    }
 
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut call = self.project();
-        let end = loop {
-            let next = match *call.stage {
-                Stage::Attempting => Ok(ready!(call.poll_attempt(cx))),
-                Stage::Judging(cause) => ready!(call.poll_judge(cause, cx)),
-                Stage::Waiting => ready!(call.poll_wait(cx)).map_err(Some),
-                Stage::Readying => ready!(call.poll_resend(cx)).map_err(Some),
+    async fn retry_until_success(&mut self) -> Result<(), StopReason> {
+        loop {
+            let cause = self.attempt().await;
+            let Some(failure) = self.judge(cause) else {
+                self.session.succeed();
+                return Ok(());
             };
-            match next {
-                Ok(stage) => *call.stage = stage,
-                Err(end) => break end,
-            }
-        };
-        if end.is_some() {
-            call.session.finish();
-        }
-        let last = call.last.take().expect("a call ends only while it has an outcome");
-        Poll::Ready(last.map(|reply| X::conclude(reply, *call.attempts, end)))
-    }
-}
+            let event = self.session.decide(failure, Sleep::Interruptible)?;
+            self.notify(event);
 
-impl<X, S, C, H> Parts<'_, X, S, C::Delay>
-where
-    X: Exchange,
-    S: Deref<Target = Settings<C, H, X::Own>>,
-    C: Clock,
-    H: CallHook<X::Request, X::Response, X::Error>,
-{
-    fn poll_attempt(&mut self, cx: &mut Context<'_>) -> Poll<Stage> {
-        let attempt = self.attempt.as_mut().as_pin_mut().expect("a call polled after it finished");
-        let cause = if let Poll::Ready(answer) = attempt.poll(cx) {
-            *self.last = Some(self.exchange.receive(answer));
-            if self.timer.is_running() {
-                self.timer.as_mut().stop();
+            let is_detached = self.wait(event.delay).await?;
+            self.wait_until_ready().await?;
+            self.reserve_resend()?;
+            if !(is_detached && self.session.needs_earlier_outcome(self.settings.timeout.is_some()))
+            {
+                self.last = None;
             }
-            Cause::Error
-        } else {
-            let hooks = &self.session.retry.settings.hooks;
-            let Some((timeout, make_error)) = hooks.timeout() else { return Poll::Pending };
-            ready!(self.session.poll_timeout(self.timer.as_mut(), timeout, cx));
-            let cause = self.session.limit_reached();
-            if cause != Cause::Deadline || self.last.is_none() {
-                *self.last = Some(Err(make_error()));
-            }
-            cause
-        };
-        // This frees any permit that the attempt holds.
-        self.attempt.set(None);
-        Poll::Ready(Stage::Judging(cause))
+        }
     }
 
-    fn poll_judge(&mut self, cause: Cause, cx: &mut Context<'_>) -> Poll<Result<Stage, End>> {
-        let last = self.last.as_mut().expect("a call polled after it finished");
-        let (session, exchange) = (&mut *self.session, &mut *self.exchange);
-        if cause == Cause::Deadline {
-            let cut = Failure { cause, ..Failure::error(Verdict::Retry) };
-            return Poll::Ready(Err(session.decide(cut).err()));
-        }
-        if last.as_mut().is_ok_and(|reply| exchange.poll_status(reply, cx).is_pending()) {
-            ready!(session.poll_timeout(self.timer.as_mut(), STATUS_PATIENCE, cx));
-        }
-
-        let (settings, outcome) = (&*session.retry.settings, last.as_ref());
-        let seen = outcome.map(X::response);
-        let verdict =
-            settings.hooks.verdict(exchange.request(), seen).unwrap_or_else(|| match cause {
-                Cause::Timeout => Verdict::Retry,
-                _ => exchange.verdict(outcome, *self.attempts > 1),
-            });
-        let failure = match outcome {
-            Ok(reply) => Failure::response(verdict, exchange.is_server_fault(reply)),
-            Err(_) => Some(Failure::error(verdict)),
-        };
-        if session.retry.origin_budget.is_none() && settings.budgets_by_origin() {
-            session.retry.origin_budget = exchange.origin_budget(&settings.own, failure.is_none());
-        }
-        let Some(failure) = failure else {
-            session.succeed();
-            return Poll::Ready(Err(None));
-        };
-
-        let obstacle = (!exchange.can_resend()).then_some(StopReason::CannotResend);
-        let event = session.decide(Failure { cause, obstacle, ..failure })?;
-        session.retry.settings.hooks.notify(seen, event);
-        self.timer.set(session.time_wait(event.delay));
-        *self.is_detaching = true;
-        Poll::Ready(Ok(Stage::Waiting))
-    }
-
-    fn poll_wait(&mut self, cx: &mut Context<'_>) -> Poll<Result<Stage, StopReason>> {
-        self.tend_last(cx)?;
-        self.session.poll_wait(self.timer.as_mut(), false, cx).map_ok(|()| Stage::Readying)
-    }
-
-    fn poll_resend(&mut self, cx: &mut Context<'_>) -> Poll<Result<Stage, StopReason>> {
-        self.tend_last(cx)?;
-        // The deadline first, so that a service that is ready only after it gets no request.
-        if self.timer.is_running() && self.timer.as_mut().poll(cx).is_ready() {
-            self.pass_deadline()?;
-        }
-        match self.exchange.poll_ready(cx) {
-            Poll::Ready(Ok(())) => self.timer.as_mut().stop(),
-            // The service is finished, so its error is not retried.
-            Poll::Ready(Err(error)) => {
-                *self.last = Some(Err(error));
-                return Poll::Ready(Err(self.session.stop_waiting(StopReason::Permanent)));
-            }
-            Poll::Pending => {
-                let can_give_up = self.last.is_some() || self.has_timeout();
-                if let Some(left) = self.session.time_left().filter(|_| can_give_up) {
-                    let deadline = || self.session.clock().timeout(left);
-                    ready!(self.timer.as_mut().poll_or_start(cx, deadline));
-                    self.pass_deadline()?;
-                }
-                return Poll::Pending;
-            }
-        }
-
-        self.reserve_resend()?;
-        let time_left = self.session.time_left();
-        let can_be_cut = time_left.is_some() && self.has_timeout();
-        if *self.is_detaching || !can_be_cut {
-            self.drop_last();
-        }
+    /// Makes one attempt, stores its outcome, and says how it ended.
+    async fn attempt(&mut self) -> Cause {
         self.session.begin_attempt();
-        *self.attempts = self.attempts.saturating_add(1);
-        self.attempt.set(Some(self.exchange.resend(&self.session.retry.settings.own, time_left)));
-        Poll::Ready(Ok(Stage::Attempting))
-    }
+        self.attempts = self.attempts.saturating_add(1);
+        let session = &self.session;
+        let time_left = if self.attempts > 1 { session.time_left() } else { None };
 
-    /// Gives up, unless the last response could not be kept and there is no error to make.
-    fn pass_deadline(&mut self) -> Result<(), StopReason> {
-        if self.last.is_none() {
-            let hooks = &self.session.retry.settings.hooks;
-            *self.last = hooks.timeout().map(|(_, make_error)| Err(make_error()));
-        }
-        match self.last {
-            Some(_) => Err(self.session.stop_waiting(StopReason::Deadline)),
-            None => Ok(()),
-        }
-    }
-
-    /// Reads the last response into memory, or lets go of it. Without it there would be nothing to
-    /// give up with, so a call that lets go of it takes its token at once.
-    fn tend_last(&mut self, cx: &mut Context<'_>) -> Result<(), StopReason> {
-        let is_needed = self.session.controller.owes_token() || self.session.time_left().is_some();
-        let is_kept = match self.last {
-            None => return Ok(()),
-            Some(_) if !is_needed => false,
-            Some(_) if !*self.is_detaching => return Ok(()),
-            Some(Err(_)) => true,
-            Some(Ok(reply)) => match self.exchange.poll_detach(reply, cx) {
-                Poll::Ready(is_whole) => is_whole,
-                Poll::Pending => {
-                    let patience = || self.session.clock().timeout(DETACH_PATIENCE);
-                    if self.detach_timer.as_mut().poll_or_start(cx, patience).is_pending() {
-                        return Ok(());
-                    }
-                    false
-                }
-            },
+        let timeout = async {
+            let Some((timeout, error)) = &self.settings.timeout else { return pending().await };
+            (session.timeout(*timeout).await, error)
         };
-        if is_kept {
-            *self.is_detaching = false;
-            self.detach_timer.as_mut().stop();
-            return self.reserve_resend();
+        let (mut outcome, cause) = match before(timeout, self.exchange.send(time_left)).await {
+            Ok(outcome) => (outcome, Cause::Error),
+            Err((limit, error)) => (Err(error()), limit),
+        };
+        if let Ok(reply) = &mut outcome {
+            let _ = before(session.timeout(STATUS_TIMEOUT), self.exchange.read_status(reply)).await;
         }
-        let paid = self.session.controller.pay(&self.session.retry);
-        paid.map_err(|reason| self.session.stop_waiting(reason))?;
+        self.last = Some(last_outcome(cause, self.last.take(), outcome));
+        cause
+    }
+
+    /// What the attempt's outcome means, or `None` if it is a success.
+    fn judge(&self, cause: Cause) -> Option<Failure> {
+        let (exchange, outcome) = (&self.exchange, self.last.as_ref()?.as_ref());
+        if cause == Cause::Deadline {
+            return Some(Failure { cause, ..Failure::error(Verdict::Retry) });
+        }
+        let callers = self.settings.verdict(exchange.request(), outcome.map(X::response));
+        let verdict = callers.unwrap_or_else(|| match cause {
+            Cause::Timeout => Verdict::Retry,
+            _ => exchange.verdict(outcome, self.attempts > 1),
+        });
+        let is_accepted = |reply| verdict == Verdict::Stop && !exchange.is_server_fault(reply);
+        if outcome.is_ok_and(is_accepted) {
+            return None;
+        }
+        let obstacle = (!exchange.can_resend()).then_some(StopReason::CannotResend);
+        Some(Failure { verdict, cause, obstacle })
+    }
+
+    fn notify(&self, event: RetryEvent) {
+        if let Some(outcome) = &self.last {
+            self.settings.notify(outcome.as_ref().map(X::response), event);
+        }
+    }
+
+    /// Waits until the retry may be sent. Meanwhile it reads the last response into memory, or
+    /// drops it, so that it holds no connection. Says whether that reading was finished.
+    async fn wait(&mut self, delay: Duration) -> Result<bool, StopReason> {
+        let (session, clock) = (&mut self.session, self.settings.retry.clock());
+        let mut timer = pin!(session.start_timer(delay));
+        let may_give_up = session.controller.needs_permit() || session.time_left().is_some();
+        let is_kept = match &mut self.last {
+            Some(Ok(reply)) if may_give_up => {
+                let timeout = async { clock.timeout(DETACH_TIMEOUT).await };
+                let waiting = poll_fn(|cx| session.poll_wait(timer.as_mut(), false, cx));
+                match before(waiting, before(timeout, X::detach(reply))).await {
+                    Ok(read) => read == Ok(true),
+                    Err(ended) => return ended.map(|()| false),
+                }
+            }
+            _ => may_give_up,
+        };
+        // A call with no outcome cannot give up later, so it must get its permit now.
+        if !is_kept {
+            let acquired = session.controller.acquire_permit(&session.retry);
+            acquired.map_err(|reason| session.stop_waiting(reason))?;
+        }
         self.reserve_resend()?;
-        self.drop_last();
-        Ok(())
+        self.last.take_if(|_| !is_kept);
+        poll_fn(|cx| self.session.poll_wait(timer.as_mut(), false, cx)).await.map(|()| true)
+    }
+
+    async fn wait_until_ready(&mut self) -> Result<(), StopReason> {
+        let (session, timeout) = (&self.session, &self.settings.timeout);
+        let can_give_up = self.last.is_some() || timeout.is_some();
+        let deadline = async {
+            let Some(left) = session.time_left().filter(|_| can_give_up) else {
+                return pending().await;
+            };
+            session.clock().timeout(left).await;
+        };
+        let mut was_pending = false;
+        let ready = before(
+            async {
+                was_pending = true;
+                deadline.await
+            },
+            self.exchange.ready(),
+        )
+        .await;
+        let is_late = can_give_up && was_pending && session.time_left() == Some(Duration::ZERO);
+        let reason = match ready {
+            Ok(Ok(())) if !is_late => return Ok(()),
+            // The service is finished, so its error is not retried.
+            Ok(Err(error)) => {
+                self.last = Some(Err(error));
+                StopReason::Permanent
+            }
+            Ok(Ok(())) | Err(()) => {
+                self.last = self.last.take().or_else(|| Some(Err(timeout.as_ref()?.1())));
+                StopReason::Deadline
+            }
+        };
+        Err(self.session.stop_waiting(reason))
     }
 
     fn reserve_resend(&mut self) -> Result<(), StopReason> {
@@ -282,14 +187,5 @@ where
             return Ok(());
         }
         Err(self.session.stop_waiting(StopReason::CannotResend))
-    }
-
-    fn drop_last(&mut self) {
-        (*self.last, *self.is_detaching) = (None, false);
-        self.detach_timer.as_mut().stop();
-    }
-
-    fn has_timeout(&self) -> bool {
-        self.session.retry.settings.hooks.timeout().is_some()
     }
 }

@@ -1,69 +1,52 @@
-//! What an adapter tells the loop about its requests and responses.
+//! What the attempt loop needs from each kind of client.
 
-use core::task::{Context, Poll};
 use core::time::Duration;
-use std::sync::Arc;
 
-use crate::controller::budget::Budget;
-use crate::controller::verdict::{StopReason, Verdict};
+use crate::controller::verdict::Verdict;
 
-/// One call's request, and the way to send it. It makes no decision.
+/// One call's request, and the way to send it. It describes what happened, and decides nothing.
 pub(super) trait Exchange {
-    /// The adapter's own part of its settings.
-    type Own;
-    /// The request and the response, as the caller's closures see them.
+    /// The request, as the caller's closures see it.
     type Request;
+    /// The response, as the caller's closures see it.
     type Response;
-    /// The response as the call holds it, and as the caller gets it.
+    /// The response, with whatever the loop has read of its body.
     type Reply;
-    type Output;
     type Error;
-    type Attempt: Future;
-
-    /// Ready when the service can take another attempt.
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Self::Error>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn can_resend(&self) -> bool;
-
-    /// Like `can_resend`, but a yes holds until the next `resend`. It may break off an upload.
-    fn reserve_resend(&mut self) -> bool {
-        self.can_resend()
-    }
-
-    fn resend(&mut self, own: &Self::Own, time_left: Option<Duration>) -> Self::Attempt;
-
-    fn receive(
-        &mut self,
-        answer: <Self::Attempt as Future>::Output,
-    ) -> Result<Self::Reply, Self::Error>;
-
-    /// Ready when `reply` shows how the attempt went, which its head may not.
-    fn poll_status(&mut self, _reply: &mut Self::Reply, _: &mut Context<'_>) -> Poll<()> {
-        Poll::Ready(())
-    }
 
     fn request(&self) -> &Self::Request;
 
     fn response(reply: &Self::Reply) -> &Self::Response;
 
-    /// The rule for whatever the caller has given none for.
+    /// Waits until the service can take another attempt.
+    async fn ready(&mut self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+
+    /// Makes one attempt. `time_left` is what remains of the call's time limit.
+    async fn send(&mut self, time_left: Option<Duration>) -> Result<Self::Reply, Self::Error>;
+
+    /// Reads on until `reply` shows how the attempt went, if its head does not.
+    async fn read_status(&mut self, _reply: &mut Self::Reply) {}
+
+    /// The adapter's own rule, which applies where the caller has given none.
     fn verdict(&self, outcome: Result<&Self::Reply, &Self::Error>, is_resend: bool) -> Verdict;
 
+    /// Whether the server says that it is in trouble. Such a response is never a success.
     fn is_server_fault(&self, _reply: &Self::Reply) -> bool {
         false
     }
 
-    /// The budget of the request's origin. A success needs none if that is whole.
-    fn origin_budget(&self, _own: &Self::Own, _is_success: bool) -> Option<Arc<Budget>> {
-        None
+    /// Reads `reply` into memory, so that it holds no connection. Gives false if it is too large.
+    async fn detach(_reply: &mut Self::Reply) -> bool {
+        true
     }
 
-    /// Reads `reply` into memory, so that it holds no connection. False if it is too large.
-    fn poll_detach(&mut self, _reply: &mut Self::Reply, _: &mut Context<'_>) -> Poll<bool> {
-        Poll::Ready(true)
-    }
+    fn can_resend(&self) -> bool;
 
-    fn conclude(reply: Self::Reply, attempts: u32, gave_up: Option<StopReason>) -> Self::Output;
+    /// Like `can_resend`, but the answer holds until the next `send`. To that end, it may break
+    /// off an upload that is still going on.
+    fn reserve_resend(&mut self) -> bool {
+        self.can_resend()
+    }
 }

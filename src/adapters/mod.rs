@@ -1,21 +1,19 @@
 //! Retries for clients. Every adapter is the loop in `call.rs`, with an `Exchange` of its own.
 
 #[cfg(any(feature = "tower", feature = "reqwest"))]
-#[macro_use]
-mod methods;
-
+mod before;
 #[cfg(any(feature = "tower", feature = "reqwest"))]
 mod call;
 #[cfg(any(feature = "tower", feature = "reqwest"))]
 mod exchange;
-#[cfg(any(feature = "tower", feature = "reqwest"))]
-pub(crate) mod hooks;
 #[cfg(feature = "http")]
 pub mod http;
 #[cfg(any(all(feature = "tower", feature = "http"), feature = "reqwest"))]
 mod http_client;
 #[cfg(feature = "reqwest")]
 pub mod reqwest;
+#[cfg(any(feature = "tower", feature = "reqwest"))]
+pub(crate) mod send;
 #[cfg(any(feature = "tower", feature = "reqwest"))]
 mod settings;
 #[cfg(feature = "tower")]

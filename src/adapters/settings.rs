@@ -1,99 +1,113 @@
-//! What an adapter was told, and how one call sees it.
+//! What an adapter's builder methods set.
 
 use core::fmt;
-use core::ops::Deref;
-use std::boxed::Box;
+use core::time::Duration;
 use std::sync::Arc;
+use std::vec::Vec;
 
 use crate::controller::budget::Budget;
+use crate::controller::verdict::Verdict;
 use crate::policy::Policy;
 use crate::retry::Retry;
-use crate::retry::as_retry::AsRetry;
-use crate::sealed::Sealed;
+use crate::retry::hooks::RetryEvent;
+use crate::retry::timeout::shorter;
 
 /// For a service, or an origin, whose `Retry` has no budget.
 pub(super) const fn default_budget() -> Budget {
     Budget::new(100, 0.2)
 }
 
-/// `H` is the caller's closures, and `X` what only this adapter has.
-#[derive(Clone)]
-pub(super) struct Settings<C, H, X> {
+/// Gives `None` for an outcome that it has no opinion on.
+type Rule<Q, R, E> = Arc<dyn Fn(&Q, Result<&R, &E>) -> Option<Verdict> + Send + Sync>;
+type Listener<R, E> = Arc<dyn Fn(Result<&R, &E>, RetryEvent) + Send + Sync>;
+type MakeError<E> = Arc<dyn Fn() -> E + Send + Sync>;
+
+/// `Q`, `R` and `E` are the request, the response and the error, as the caller's closures see them.
+pub(super) struct Settings<C, Q, R, E> {
     pub(super) retry: Retry<C>,
-    pub(super) hooks: H,
-    pub(super) own: X,
-    pub(super) has_budget: bool,
+    has_budget: bool,
     pub(super) waits_for_budget: bool,
+    pub(super) timeout: Option<(Duration, MakeError<E>)>,
+    rules: Vec<Rule<Q, R, E>>,
+    listeners: Vec<Listener<R, E>>,
 }
 
-impl<C, X> Settings<C, (), X> {
-    pub(super) fn new(retry: Retry<C>, own: X) -> Self {
-        Self { retry, hooks: (), own, has_budget: true, waits_for_budget: true }
+impl<C, Q, R, E> Settings<C, Q, R, E> {
+    pub(super) fn new(retry: Retry<C>) -> Self {
+        let (rules, listeners) = (Vec::new(), Vec::new());
+        Self { retry, has_budget: true, waits_for_budget: true, timeout: None, rules, listeners }
+    }
+
+    pub(super) fn remove_budget(&mut self) {
+        self.has_budget = false;
+        self.retry.remove_budget();
+    }
+
+    pub(super) fn add_rule(
+        &mut self,
+        rule: impl Fn(&Q, Result<&R, &E>) -> Option<Verdict> + Send + Sync + 'static,
+    ) {
+        self.rules.push(Arc::new(rule));
+    }
+
+    pub(super) fn add_listener(
+        &mut self,
+        listener: impl Fn(Result<&R, &E>, RetryEvent) + Send + Sync + 'static,
+    ) {
+        self.listeners.push(Arc::new(listener));
+    }
+
+    pub(super) fn add_timeout(
+        &mut self,
+        per_attempt: Duration,
+        error: impl Fn() -> E + Send + Sync + 'static,
+    ) {
+        self.timeout = shorter(self.timeout.take(), Some((per_attempt, Arc::new(error))));
+    }
+
+    /// The `Retry` for one call, which may have a policy of its own. `default_budget` is called if
+    /// the caller has neither given a budget nor turned it off.
+    pub(super) fn for_call(
+        &self,
+        policy: Option<Policy>,
+        default_budget: impl FnOnce() -> Arc<Budget>,
+    ) -> Retry<&C> {
+        let retry = self.retry.for_call(policy.unwrap_or(self.retry.policy()));
+        let needs_budget = self.has_budget && !retry.has_budget();
+        if needs_budget { retry.shared_budget(default_budget()) } else { retry }
+    }
+
+    /// What the caller's rules make of `outcome`, if any of them applies to it.
+    pub(super) fn verdict(&self, request: &Q, outcome: Result<&R, &E>) -> Option<Verdict> {
+        let add =
+            |verdict, rule: &Rule<Q, R, E>| Verdict::stricter(verdict, || rule(request, outcome));
+        self.rules.iter().fold(None, add)
+    }
+
+    pub(super) fn notify(&self, outcome: Result<&R, &E>, event: RetryEvent) {
+        self.listeners.iter().for_each(|listener| listener(outcome, event));
     }
 }
 
-impl<C, H, X> Settings<C, H, X> {
-    pub(super) fn map<N, Y>(self, change: impl FnOnce(H, X) -> (N, Y)) -> Settings<C, N, Y> {
-        let Self { retry, hooks, own, has_budget, waits_for_budget } = self;
-        let (hooks, own) = change(hooks, own);
-        Settings { retry, hooks, own, has_budget, waits_for_budget }
-    }
-
-    pub(super) fn and<N>(self, hook: N) -> Settings<C, (H, N), X> {
-        self.map(|hooks, own| ((hooks, hook), own))
-    }
-
-    /// Whether calls should use the budget of their origin.
-    pub(super) fn budgets_by_origin(&self) -> bool {
-        self.has_budget && self.retry.budget_in_force().is_none()
+// A derive would ask that the requests, responses and errors be `Clone` too.
+impl<C: Clone, Q, R, E> Clone for Settings<C, Q, R, E> {
+    fn clone(&self) -> Self {
+        Self {
+            retry: self.retry.clone(),
+            timeout: self.timeout.clone(),
+            rules: self.rules.clone(),
+            listeners: self.listeners.clone(),
+            ..*self
+        }
     }
 }
 
-impl<C: fmt::Debug, H, X> fmt::Debug for Settings<C, H, X> {
+impl<C: fmt::Debug, Q, R, E> fmt::Debug for Settings<C, Q, R, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Settings")
             .field("retry", &self.retry)
             .field("has_budget", &self.has_budget)
             .field("waits_for_budget", &self.waits_for_budget)
             .finish_non_exhaustive()
-    }
-}
-
-impl<C, H, X> Sealed for Settings<C, H, X> {}
-
-impl<C, H, X> AsRetry for Settings<C, H, X> {
-    type Clock = C;
-
-    fn as_retry(&self) -> &Retry<C> {
-        &self.retry
-    }
-
-    fn budget_in_force(&self) -> Option<&Budget> {
-        self.retry.budget_in_force().filter(|_| self.has_budget)
-    }
-}
-
-/// The [`Settings`] behind `S`, with what one call has in their place.
-pub(super) struct CallTerms<S> {
-    pub(super) settings: S,
-    pub(super) policy: Option<Box<Policy>>,
-    pub(super) origin_budget: Option<Arc<Budget>>,
-}
-
-impl<S> Sealed for CallTerms<S> {}
-
-impl<S: Deref<Target: AsRetry>> AsRetry for CallTerms<S> {
-    type Clock = <S::Target as AsRetry>::Clock;
-
-    fn as_retry(&self) -> &Retry<Self::Clock> {
-        self.settings.as_retry()
-    }
-
-    fn policy_in_force(&self) -> &Policy {
-        self.policy.as_deref().unwrap_or_else(|| self.settings.policy_in_force())
-    }
-
-    fn budget_in_force(&self) -> Option<&Budget> {
-        self.settings.budget_in_force().or(self.origin_budget.as_deref())
     }
 }

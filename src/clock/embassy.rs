@@ -1,6 +1,8 @@
 //! Embassy's timer, for firmware.
 
+use core::pin::Pin;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::task::{Context, Poll};
 use core::time::Duration;
 
 use embassy_time::{Instant, TICK_HZ, Timer};
@@ -17,19 +19,25 @@ pub struct EmbassyClock {
     first_seed: u64,
 }
 
+/// The timer of [`EmbassyClock`].
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct EmbassyDelay(Timer);
+
 impl EmbassyClock {
     /// `unique` must differ between devices: a serial number or a hardware random number. Devices
     /// that boot together have nothing else to keep their retries apart.
     #[must_use]
     pub const fn new(unique: u64) -> Self {
-        // Or the next run of one device would repeat the delays of its neighbour by serial number.
+        // Seeds count up from here. Without the hash, the second run of one device would get the
+        // same seed as the first run of the device with the next serial number.
         Self { first_seed: scramble(unique) }
     }
 }
 
 // Embassy's own conversions overflow on long durations. Whole seconds are split off to avoid that.
 impl Clock for EmbassyClock {
-    type Delay = Timer;
+    type Delay = EmbassyDelay;
 
     fn now_nanos(&self) -> u64 {
         let ticks = Instant::now().as_ticks();
@@ -38,8 +46,9 @@ impl Clock for EmbassyClock {
             .saturating_add(ticks % TICK_HZ * NANOS_PER_SECOND / TICK_HZ)
     }
 
-    fn delay(&self, duration: Duration) -> Timer {
-        Timer::at(Instant::from_ticks(deadline(Instant::now().as_ticks(), nanos(duration))))
+    fn delay(&self, duration: Duration) -> EmbassyDelay {
+        let deadline = deadline(Instant::now().as_ticks(), nanos(duration));
+        EmbassyDelay(Timer::at(Instant::from_ticks(deadline)))
     }
 
     fn entropy(&self) -> u64 {
@@ -48,6 +57,16 @@ impl Clock for EmbassyClock {
         let drawn = DRAWN.load(Relaxed);
         DRAWN.store(drawn.wrapping_add(1), Relaxed);
         self.first_seed.wrapping_add(u64::from(drawn))
+    }
+}
+
+inherent_methods!(EmbassyClock);
+
+impl Future for EmbassyDelay {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        Pin::new(&mut self.0).poll(cx)
     }
 }
 

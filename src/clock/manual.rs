@@ -12,8 +12,8 @@ use std::vec::Vec;
 use super::{BlockingClock, Clock};
 use crate::nanos::nanos;
 
-/// A clock on virtual time that records every wait. It serves async and blocking code, and its
-/// clones share their time, schedule and entropy.
+/// A clock on virtual time, which starts at 0, that records every wait. It serves async and
+/// blocking code, and its clones share their time, schedule and entropy.
 ///
 /// ```
 /// use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry};
@@ -69,12 +69,6 @@ impl ManualClock {
         self.state().schedule.clone()
     }
 
-    /// The time, which starts at 0.
-    #[must_use]
-    pub fn now_nanos(&self) -> u64 {
-        self.state().now
-    }
-
     /// How far to [`advance`](Self::advance) to wake the next sleeper, if there is one.
     #[must_use]
     pub fn next_wake(&self) -> Option<Duration> {
@@ -115,7 +109,7 @@ impl Clock for ManualClock {
     type Delay = ManualDelay;
 
     fn now_nanos(&self) -> u64 {
-        self.now_nanos()
+        self.state().now
     }
 
     fn delay(&self, duration: Duration) -> ManualDelay {
@@ -138,6 +132,8 @@ impl Clock for ManualClock {
         ManualDelay { clock: self.clone(), key, must_yield: false }
     }
 }
+
+inherent_methods!(ManualClock);
 
 impl BlockingClock for ManualClock {
     fn sleep(&self, duration: Duration) {

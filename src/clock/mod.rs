@@ -1,6 +1,26 @@
-//! The only door to time and entropy: the clock traits, their implementations and their timers.
+//! Clocks supply the time, the timers and the random seed for jitter.
 
-mod borrowed;
+/// `Clock` and `TimeSource` have two methods of the same names, so a call is ambiguous where both
+/// traits are imported. Rust prefers a type's own methods, which this adds.
+#[cfg(any(feature = "std", feature = "embassy"))]
+macro_rules! inherent_methods {
+    ($clock:ty) => {
+        impl $clock {
+            /// The same as [`Clock::now_nanos`], with no trait to import.
+            #[must_use]
+            pub fn now_nanos(&self) -> u64 {
+                Clock::now_nanos(self)
+            }
+
+            /// The same as [`Clock::entropy`], with no trait to import.
+            #[must_use]
+            pub fn entropy(&self) -> u64 {
+                Clock::entropy(self)
+            }
+        }
+    };
+}
+
 #[cfg(feature = "embassy")]
 mod embassy;
 #[cfg(any(
@@ -13,13 +33,14 @@ mod manual;
 // `std::time` panics on wasm32-unknown-unknown, so the clocks built on it are left out there.
 #[cfg(all(feature = "std", not(all(target_family = "wasm", target_os = "unknown"))))]
 mod native;
+mod pointers;
 #[cfg(feature = "wasm")]
 mod wasm;
 
 use core::time::Duration;
 
 #[cfg(feature = "embassy")]
-pub use embassy::EmbassyClock;
+pub use embassy::{EmbassyClock, EmbassyDelay};
 #[cfg(feature = "std")]
 pub use manual::{ManualClock, ManualDelay};
 #[cfg(all(feature = "std", not(all(target_family = "wasm", target_os = "unknown"))))]

@@ -47,6 +47,8 @@ impl Clock for WasmClock {
     }
 }
 
+inherent_methods!(WasmClock);
+
 impl Future for WasmDelay {
     type Output = ();
 

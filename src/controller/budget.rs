@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 // Through the parent, so that the loom test can compile this file against loom's atomic.
 use super::AtomicU32;
-use super::pass::{Fate, Ground, Pass};
+use super::permit::{Permit, PermitKind, RetryOutcome};
 
 /// A token divides into a multiple of this, so that ratios of four decimal places are exact.
 const PARTS: u32 = 10_000;
@@ -12,10 +12,10 @@ const PARTS: u32 = 10_000;
 /// How long an empty budget admits nothing.
 const PROBE_AFTER_MS: u32 = 1000;
 
-/// How many retries must succeed to add one place in flight.
-const SUCCESSES_PER_PLACE: u32 = 10;
+/// How many retries must succeed to raise the concurrency limit by one.
+const SUCCESSES_PER_SLOT: u32 = 10;
 
-/// After a probe fails, the places start again from `burst` divided by this.
+/// After a probe fails, the concurrency limit starts again from `burst` divided by this.
 const SLOW_START: u32 = 16;
 
 /// Tokens that failed retries use up and successes earn back, so that retries cannot multiply the
@@ -49,10 +49,10 @@ pub struct Budget {
     /// When a retry last left the budget empty, in milliseconds that wrap.
     last_retry: AtomicU32,
     burst: u32,
-    /// How many runs that were once refused are in flight.
+    /// How many runs that were once held back are in flight.
     in_flight: AtomicU32,
-    /// How many of those may be, from 1 to `burst`, times `SUCCESSES_PER_PLACE`.
-    places: AtomicU32,
+    /// The concurrency limit on those, from 1 to `burst`, times `SUCCESSES_PER_SLOT`.
+    limit: AtomicU32,
 }
 
 impl Budget {
@@ -77,7 +77,7 @@ impl Budget {
             last_retry: AtomicU32::new(0),
             burst,
             in_flight: AtomicU32::new(0),
-            places: AtomicU32::new(burst * SUCCESSES_PER_PLACE),
+            limit: AtomicU32::new(burst * SUCCESSES_PER_SLOT),
         }
     }
 
@@ -98,28 +98,29 @@ impl Budget {
         (self.capacity - self.spent.load(Relaxed)) / self.token
     }
 
-    /// Whether every token is back and every place free.
+    /// Whether every token is back and no retry counts toward the concurrency limit.
     #[cfg(any(all(feature = "tower", feature = "http"), feature = "reqwest"))]
-    pub(crate) fn is_whole(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.spent.load(Relaxed) == 0 && self.in_flight.load(Relaxed) == 0
     }
 
-    /// Admits a retry, on a token or as a probe. A run that `was_refused` before also needs a place.
-    pub(super) fn admit(&self, was_refused: bool, now: impl Fn() -> u64) -> Option<Pass> {
-        let pass = |ground| Some(Pass { ground, has_place: was_refused });
-        let enter = |limit| !was_refused || self.enter(limit);
-        let leave = || self.leave(was_refused);
+    /// Admits a retry, on a token or as a probe. A run that `was_held_back` is also subject to the
+    /// concurrency limit.
+    pub(super) fn admit(&self, was_held_back: bool, now: impl Fn() -> u64) -> Option<Permit> {
+        let permit = |kind| Some(Permit { kind, is_limited: was_held_back });
+        let enter = |limit| !was_held_back || self.enter(limit);
+        let leave = || self.leave(was_held_back);
 
-        if enter(self.places.load(Relaxed) / SUCCESSES_PER_PLACE) {
+        if enter(self.limit.load(Relaxed) / SUCCESSES_PER_SLOT) {
             if self.take(|| self.last_retry.store(millis(now()), Relaxed)) {
-                return pass(Ground::Token);
+                return permit(PermitKind::Token);
             }
             leave();
         }
-        // A probe may use any place, so that a few long attempts cannot lock the others out.
+        // A probe ignores a lowered limit, so that a few long attempts cannot lock the others out.
         if self.burst > 0 && enter(self.burst) {
             if self.take_probe(millis(now())) {
-                return pass(Ground::Probe);
+                return permit(PermitKind::Probe);
             }
             leave();
         }
@@ -133,29 +134,28 @@ impl Budget {
         }
     }
 
-    /// Takes back a pass.
-    pub(super) fn settle(&self, pass: Pass, fate: Fate) {
-        self.leave(pass.has_place);
-        match fate {
-            Fate::Unsent if pass.ground == Ground::Probe => {}
-            Fate::Unsent => self.credit(self.token),
-            Fate::Succeeded => {
+    /// Takes back a permit.
+    pub(super) fn settle(&self, permit: Permit, outcome: RetryOutcome) {
+        self.leave(permit.is_limited);
+        match outcome {
+            RetryOutcome::Unsent if permit.kind == PermitKind::Probe => {}
+            RetryOutcome::Unsent => self.credit(self.token),
+            RetryOutcome::Succeeded => {
                 self.credit(self.token);
-                let grow =
-                    |places| (places < self.burst * SUCCESSES_PER_PLACE).then_some(places + 1);
-                let _ = self.places.fetch_update(Relaxed, Relaxed, grow);
+                let grow = |limit| (limit < self.burst * SUCCESSES_PER_SLOT).then_some(limit + 1);
+                let _ = self.limit.fetch_update(Relaxed, Relaxed, grow);
             }
             // The service is down. When it is back, the backlog must not knock it over again. Other
-            // failures leave the places alone, or a service that is always flaky would have few.
-            Fate::Failed if pass.ground == Ground::Probe => {
-                self.places.store((self.burst / SLOW_START).max(1) * SUCCESSES_PER_PLACE, Relaxed);
+            // failures leave the limit alone, or it would stay low for a service that is flaky.
+            RetryOutcome::Failed if permit.kind == PermitKind::Probe => {
+                self.limit.store((self.burst / SLOW_START).max(1) * SUCCESSES_PER_SLOT, Relaxed);
             }
-            Fate::Failed => {}
+            RetryOutcome::Failed => {}
         }
     }
 
-    pub(super) fn leave(&self, has_place: bool) {
-        if has_place {
+    pub(super) fn leave(&self, is_limited: bool) {
+        if is_limited {
             self.in_flight.fetch_sub(1, Relaxed);
         }
     }

@@ -38,9 +38,6 @@ impl Jitter {
     #[inline(always)]
     pub(crate) const fn window(&self, backoff: &Backoff, attempt: u32, prev: u64) -> Window {
         let base = backoff.base(attempt);
-        if !matches!(self, Self::Full) {
-            super::less_common();
-        }
         match *self {
             Self::None => Window::exactly(base),
             Self::Full => Window { low: 0, high: base },

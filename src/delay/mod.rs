@@ -5,7 +5,3 @@ mod growth;
 pub(crate) mod jitter;
 pub(crate) mod series;
 pub(crate) mod spread;
-
-/// Marks a branch as unlikely, so that the default shape and jitter each skip a jump table.
-#[cold]
-const fn less_common() {}

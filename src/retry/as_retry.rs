@@ -3,7 +3,7 @@
 use super::Retry;
 use crate::clock::TimeSource;
 use crate::controller::budget::Budget;
-use crate::controller::terms::Terms;
+use crate::controller::inputs::Inputs;
 use crate::policy::Policy;
 use crate::sealed::Sealed;
 
@@ -14,16 +14,6 @@ pub trait AsRetry: Sealed {
 
     /// The `Retry` itself.
     fn as_retry(&self) -> &Retry<Self::Clock>;
-
-    #[doc(hidden)]
-    fn policy_in_force(&self) -> &Policy {
-        &self.as_retry().policy
-    }
-
-    #[doc(hidden)]
-    fn budget_in_force(&self) -> Option<&Budget> {
-        self.as_retry().funds.budget()
-    }
 }
 
 impl<C> Sealed for Retry<C> {}
@@ -45,13 +35,13 @@ impl<C> AsRetry for &Retry<C> {
     }
 }
 
-impl<R: AsRetry<Clock: TimeSource>> Terms for R {
+impl<R: AsRetry<Clock: TimeSource>> Inputs for R {
     fn policy(&self) -> &Policy {
-        self.policy_in_force()
+        &self.as_retry().policy
     }
 
     fn budget(&self) -> Option<&Budget> {
-        self.budget_in_force()
+        self.as_retry().budget.get()
     }
 
     fn now(&self) -> u64 {

@@ -1,5 +1,7 @@
 //! The form that blocks its thread.
 
+use core::fmt;
+
 use super::Retry;
 use super::attempts::Attempts;
 use super::cancel::BlockingSignal;
@@ -23,7 +25,6 @@ use crate::clock::BlockingClock;
 ///     .run()?;
 /// # Ok::<(), std::io::Error>(())
 /// ```
-#[derive(Debug)]
 #[must_use = "nothing happens until `run` is called"]
 pub struct Blocking<'a, C, F, H = Hooks, S = ()> {
     attempts: Attempts<&'a Retry<C>, H, S>,
@@ -114,5 +115,11 @@ impl<C: BlockingClock, F, H, S: BlockingSignal> Plain<Blocking<'_, C, F, H, S>> 
         H: HookSet<T, E>,
     {
         self.run.run().map_err(RetryError::into_inner)
+    }
+}
+
+impl<C, F, H, S> fmt::Debug for Blocking<'_, C, F, H, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Blocking").finish_non_exhaustive()
     }
 }

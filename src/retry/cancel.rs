@@ -5,7 +5,7 @@ use core::task::Context;
 use core::time::Duration;
 
 use crate::clock::BlockingClock;
-use crate::sealed::Sealed;
+use crate::controller::wait::Sleep;
 
 pin_project_lite::pin_project! {
     /// The signal given to `cancel_on`.
@@ -17,14 +17,30 @@ pin_project_lite::pin_project! {
     }
 }
 
-impl<S> Sealed for CancelOn<S> {}
+/// Seals the two traits below, and says whether a wait may be cut short.
+pub trait Signal {
+    const CAN_FIRE: bool;
+}
+
+impl Signal for () {
+    const CAN_FIRE: bool = false;
+}
+
+impl<S> Signal for CancelOn<S> {
+    const CAN_FIRE: bool = true;
+}
+
+/// How a driver with the signal `S` passes its waits.
+pub(super) const fn sleep_with<S: Signal>() -> Sleep {
+    if S::CAN_FIRE { Sleep::Interruptible } else { Sleep::Whole }
+}
 
 /// What ends an async wait: a [`CancelOn`] of a future, or `()` for nothing.
 #[diagnostic::on_unimplemented(
     message = "an async wait is cancelled by a future",
     note = "a `CancelHandle` is for `blocking` and `check_blocking` only"
 )]
-pub trait AsyncSignal: Sealed {
+pub trait AsyncSignal: Signal {
     #[doc(hidden)]
     fn poll_fired(self: Pin<&mut Self>, _: &mut Context<'_>) -> bool {
         false
@@ -50,7 +66,7 @@ impl<S: Future> AsyncSignal for CancelOn<S> {
     message = "a blocking wait is cancelled by a `&CancelHandle`",
     note = "a future is for `run` and `check` only"
 )]
-pub trait BlockingSignal: Sealed {
+pub trait BlockingSignal: Signal {
     #[doc(hidden)]
     fn has_fired(&self) -> bool {
         false

@@ -1,8 +1,9 @@
-//! The caller's closures. Each is a type of its own, so one that is not given costs nothing.
+//! The closures given to a run. Each adds to the run's type, so a run pays only for those it has.
 
 use core::time::Duration;
 
 use super::outcome::{ErrorSlot, ValueHook};
+use super::timeout::shorter;
 use crate::controller::verdict::Verdict;
 use crate::sealed::Sealed;
 
@@ -82,19 +83,19 @@ where
 
 /// The closure given to `when`.
 #[derive(Clone, Debug)]
-pub struct When<P>(pub(crate) P);
+pub struct When<P>(pub(super) P);
 
 /// The closure given to `classify`.
 #[derive(Clone, Debug)]
-pub struct Classify<P>(pub(crate) P);
+pub struct Classify<P>(pub(super) P);
 
 /// The closure given to `on_retry`.
 #[derive(Clone, Debug)]
-pub struct OnRetry<P>(pub(crate) P);
+pub struct OnRetry<P>(pub(super) P);
 
 /// The limit and the closure given to `timeout`.
 #[derive(Clone, Debug)]
-pub struct Timeout<M>(pub(crate) Duration, pub(crate) M);
+pub struct Timeout<M>(pub(super) Duration, pub(super) M);
 
 impl<P> Sealed for When<P> {}
 impl<P> Sealed for Classify<P> {}
@@ -155,16 +156,5 @@ impl<E, A: ErrorHook<E>, B: ErrorHook<E>> ErrorHook<E> for (A, B) {
 
     fn timeout(&mut self) -> Option<(Duration, &mut dyn FnMut() -> E)> {
         shorter(self.0.timeout(), self.1.timeout())
-    }
-}
-
-/// Of two timeouts, the one that holds.
-pub(crate) fn shorter<M>(
-    a: Option<(Duration, M)>,
-    b: Option<(Duration, M)>,
-) -> Option<(Duration, M)> {
-    match (a, b) {
-        (Some(a), Some(b)) if b.0 < a.0 => Some(b),
-        (a, b) => a.or(b),
     }
 }

@@ -6,11 +6,12 @@ mod methods;
 pub(crate) mod as_retry;
 pub(crate) mod attempts;
 pub(crate) mod blocking;
+mod budget_ref;
 pub(crate) mod cancel;
 #[cfg(feature = "std")]
 pub(crate) mod cancel_handle;
+mod check;
 pub(crate) mod error;
-mod funds;
 pub(crate) mod hedge;
 pub(crate) mod hooks;
 pub(crate) mod outcome;
@@ -19,12 +20,13 @@ pub(crate) mod plain;
 pub(crate) mod reconnect;
 pub(crate) mod run;
 pub(crate) mod session;
+pub(crate) mod timeout;
 pub(crate) mod timer;
 mod trace;
 
 use self::attempts::Attempts;
 use self::blocking::Blocking;
-use self::funds::Funds;
+use self::budget_ref::BudgetRef;
 use self::run::Run;
 use crate::clock::{BlockingClock, Clock, TimeSource};
 #[cfg(target_has_atomic = "32")]
@@ -57,13 +59,13 @@ pub struct Retry<C> {
     policy: Policy,
     clock: C,
     rand_seed: Option<u64>,
-    funds: Funds,
+    budget: BudgetRef,
 }
 
 impl<C> Retry<C> {
     /// Retries by `policy`, waiting on `clock`, with no budget.
     pub const fn new(policy: Policy, clock: C) -> Self {
-        Self { policy, clock, rand_seed: None, funds: Funds::UNLIMITED }
+        Self { policy, clock, rand_seed: None, budget: BudgetRef::NONE }
     }
 
     /// Gives every run the same delays, in place of a seed from the clock.
@@ -80,14 +82,14 @@ impl<C> Retry<C> {
     /// no token stops at once, unless it [waits for the budget](Run::wait_for_budget).
     #[cfg(target_has_atomic = "32")]
     pub const fn budget(mut self, budget: &'static Budget) -> Self {
-        self.funds.borrowed = Some(budget);
+        self.budget.borrowed = Some(budget);
         self
     }
 
     /// Like [`budget`](Self::budget), for one made at run time.
     #[cfg(feature = "std")]
     pub fn shared_budget(self, budget: std::sync::Arc<Budget>) -> Self {
-        Self { funds: Funds { borrowed: None, shared: Some(budget) }, ..self }
+        Self { budget: BudgetRef { borrowed: None, shared: Some(budget) }, ..self }
     }
 
     /// The policy that runs follow.
@@ -148,5 +150,22 @@ impl<C> Retry<C> {
         C: TimeSource,
     {
         Attempts::started(self)
+    }
+}
+
+/// What an adapter needs in order to give each call a policy and a budget of its own.
+#[cfg(any(feature = "tower", feature = "reqwest"))]
+impl<C> Retry<C> {
+    /// A copy that follows `policy`, and borrows the clock.
+    pub(crate) fn for_call(&self, policy: Policy) -> Retry<&C> {
+        Retry { policy, clock: &self.clock, rand_seed: self.rand_seed, budget: self.budget.clone() }
+    }
+
+    pub(crate) fn has_budget(&self) -> bool {
+        self.budget.get().is_some()
+    }
+
+    pub(crate) fn remove_budget(&mut self) {
+        self.budget = BudgetRef::NONE;
     }
 }

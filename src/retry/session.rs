@@ -1,4 +1,4 @@
-//! One run's steps, shared by every form and adapter: feed the controller, and act on its answer.
+//! What every driver does around the controller: report an attempt, call the hooks, and sleep.
 
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
@@ -8,15 +8,16 @@ use super::as_retry::AsRetry;
 use super::error::RetryError;
 use super::hooks::{ErrorHook, HookSet, RetryEvent};
 use super::outcome::{ErrorSlot, ValueHook};
+use super::timeout::last_outcome;
 use super::timer::Timer;
 use super::trace;
 use crate::clock::{Clock, TimeSource};
 use crate::controller::RetryController;
 use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
+use crate::controller::wait::Sleep;
 
 pub(super) type TimerOf<R> = Timer<<<R as AsRetry>::Clock as Clock>::Delay>;
 
-#[derive(Debug)]
 pub(crate) struct Session<R: AsRetry> {
     pub(crate) retry: R,
     pub(crate) controller: RetryController,
@@ -25,7 +26,7 @@ pub(crate) struct Session<R: AsRetry> {
 /// An attempt that did not succeed. `X` is what the run's `RetryError` would hold.
 pub(super) enum Rejected<E, X> {
     Error(E),
-    TimedOut(E),
+    TimedOut(E, Cause),
     /// An error that the caller has already asked to retry.
     #[cfg(feature = "stream")]
     Unclassified(E),
@@ -42,7 +43,7 @@ impl<R: AsRetry> Session<R> {
     }
 
     pub(crate) fn succeed(&mut self) {
-        self.controller.succeed(self.retry.budget_in_force());
+        self.controller.succeed(self.retry.as_retry().budget.get());
     }
 
     pub(super) fn progress(&mut self) {
@@ -51,7 +52,7 @@ impl<R: AsRetry> Session<R> {
     }
 
     pub(crate) fn finish(&mut self) {
-        self.controller.finish(self.retry.budget_in_force());
+        self.controller.finish(self.retry.as_retry().budget.get());
     }
 
     /// Passes on an attempt's value if it is a success.
@@ -90,11 +91,11 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         self.controller.connect(&self.retry);
     }
 
-    pub(super) fn remaining_wait(&self) -> Option<Duration> {
+    pub(super) fn remaining_wait(&self) -> Duration {
         self.controller.remaining_wait(&self.retry)
     }
 
-    /// Acts on how the waiting ended, for a form that has no `timeout`.
+    /// Starts the next attempt of an `Attempts` after its wait, or gives up if the wait says so.
     pub(super) fn resume<X>(
         &mut self,
         slot: &mut impl ErrorSlot<X>,
@@ -111,8 +112,12 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     #[inline(always)]
-    pub(crate) fn decide(&mut self, failure: Failure) -> Result<RetryEvent, StopReason> {
-        let decision = self.controller.decide(&self.retry, failure);
+    pub(crate) fn decide(
+        &mut self,
+        failure: Failure,
+        sleep: Sleep,
+    ) -> Result<RetryEvent, StopReason> {
+        let decision = self.controller.decide(&self.retry, failure, sleep);
         let delay = decision.inspect_err(|&reason| trace::gave_up(&self.controller, reason))?;
         trace::retrying(&self.controller, failure, delay);
         Ok(RetryEvent { attempt: self.controller.attempts(), delay })
@@ -124,7 +129,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
             return Err(self.stop_waiting(StopReason::Cancelled));
         }
         match self.controller.end_wait(&self.retry) {
-            Ok(further) => Ok(further.inspect(|&wait| trace::holding_off(&self.controller, wait))),
+            Ok(further) => Ok(further.inspect(|&wait| trace::held_back(&self.controller, wait))),
             Err(reason) => {
                 trace::gave_up(&self.controller, reason);
                 Err(reason)
@@ -139,26 +144,25 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         reason
     }
 
-    /// Takes what [`accept`](Self::accept) did not, and gives the wait before the next attempt.
+    /// Handles an attempt that did not succeed. Gives the wait before the next, or the run's error.
     #[inline(always)]
     pub(super) fn reject<T, E, H: HookSet<T, E>>(
         &mut self,
         hooks: &mut H,
         rejected: Rejected<E, H::Error>,
         cancelled: bool,
+        sleep: Sleep,
     ) -> Result<Duration, RetryError<H::Error>> {
         let (verdict, cause, error) = match rejected {
             Rejected::Error(error) => (hooks.errors().verdict(&error), Cause::Error, Ok(error)),
-            Rejected::TimedOut(error) => {
-                (hooks.errors().verdict(&error), self.limit_reached(), Ok(error))
-            }
+            Rejected::TimedOut(error, limit) => (hooks.errors().verdict(&error), limit, Ok(error)),
             #[cfg(feature = "stream")]
             Rejected::Unclassified(error) => (None, Cause::Error, Ok(error)),
             Rejected::NotReady(value) => (None, Cause::NotReady, Err(value)),
         };
         let verdict = verdict.unwrap_or(Verdict::Retry);
         let obstacle = cancelled.then_some(StopReason::Cancelled);
-        let decision = self.decide(Failure { verdict, cause, obstacle });
+        let decision = self.decide(Failure { verdict, cause, obstacle }, sleep);
 
         if let (Ok(error), Ok(event)) = (&error, decision) {
             hooks.errors().notify(error, event);
@@ -170,25 +174,18 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
                 Ok(event.delay)
             }
             Err(reason) => {
-                let earlier = hooks.slot().take().filter(|_| cause == Cause::Deadline);
-                Err(self.give_up(earlier.unwrap_or(last), reason))
+                Err(self.give_up(last_outcome(cause, hooks.slot().take(), last), reason))
             }
         }
-    }
-
-    /// Which limit an attempt that timed out ran into.
-    pub(crate) fn limit_reached(&self) -> Cause {
-        self.controller.limit_reached(&self.retry)
     }
 }
 
 impl<R: AsRetry<Clock: Clock>> Session<R> {
-    pub(crate) fn time_wait(&mut self, wait: Duration) -> TimerOf<R> {
-        self.controller.has_begun_wait = true;
+    pub(crate) fn start_timer(&self, wait: Duration) -> TimerOf<R> {
         Timer::running(self.clock().delay(wait))
     }
 
-    /// Ready when the next attempt may start, which can take more waits than the one on `timer`.
+    /// Ready when the next attempt may start. If the budget holds it back, this restarts `timer`.
     #[inline(always)]
     pub(crate) fn poll_wait(
         &mut self,
@@ -202,28 +199,17 @@ impl<R: AsRetry<Clock: Clock>> Session<R> {
             }
             ready!(timer.as_mut().poll(cx));
             match self.end_wait(cancelled)? {
-                Some(further) => timer.set(self.time_wait(further)),
+                Some(further) => timer.set(self.start_timer(further)),
                 None => return Poll::Ready(Ok(())),
             }
         }
-    }
-
-    /// Ready when a pending attempt has used up `timeout`, or the run's time.
-    pub(crate) fn poll_timeout(
-        &self,
-        timer: Pin<&mut TimerOf<R>>,
-        timeout: Duration,
-        cx: &mut Context<'_>,
-    ) -> Poll<()> {
-        let allowed = || self.time_left().map_or(timeout, |left| left.min(timeout));
-        timer.poll_or_start(cx, || self.clock().timeout(allowed()))
     }
 }
 
 impl<R: AsRetry> Drop for Session<R> {
     fn drop(&mut self) {
-        if self.controller.holds_pass() {
-            self.controller.release(self.retry.budget_in_force());
+        if self.controller.holds_permit() {
+            self.controller.release(self.retry.as_retry().budget.get());
         }
     }
 }

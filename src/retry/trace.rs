@@ -30,7 +30,7 @@ pub(super) fn retrying(run: &RetryController, failure: Failure, delay: Duration)
     event!(info, "retrying", run, delay = ?delay, reason = %reason);
 }
 
-pub(super) fn holding_off(run: &RetryController, delay: Duration) {
+pub(super) fn held_back(run: &RetryController, delay: Duration) {
     event!(debug, "holding off", run, delay = ?delay);
 }
 

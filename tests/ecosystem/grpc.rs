@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
-use holdoff::tower::HttpRetryLayer;
+use holdoff::tower::{HttpRetryLayer, HttpRetryService, RequestBody};
 use holdoff::{Budget, Clock, ManualClock, Retry, TokioClock};
 use tonic::transport::server::TcpIncoming;
 use tonic::transport::{Channel, Server};
@@ -56,7 +56,7 @@ async fn open<C>(
     timeout: Option<Duration>,
 ) -> Result<Streaming<String>, Status>
 where
-    C: Clock + Clone,
+    C: Clock<Delay: Send> + Clone + Send + Sync + 'static,
 {
     let channel = ServiceBuilder::new()
         .layer(HttpRetryLayer::grpc(retry, |method: &str| method.ends_with("/Get")))
@@ -181,7 +181,7 @@ async fn a_proxys_status_counts_as_its_code_and_only_a_well_server_earns_budget(
     ] {
         let budget = Arc::new(Budget::new(6, 1.0));
         assert!(budget.withdraw());
-        let answer = service_fn(|_| async {
+        let answer = service_fn(move |_| async move {
             let response = code
                 .into_iter()
                 .fold(http::Response::builder(), |head, code| head.header("grpc-status", code));
@@ -197,4 +197,30 @@ async fn a_proxys_status_counts_as_its_code_and_only_a_well_server_earns_budget(
             "{status} {code:?}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_client_with_closures_fits_a_field() {
+    use tonic::body::Body;
+    type IntoTonic = fn(http::Request<RequestBody<Body>>) -> http::Request<Body>;
+    type Inner = tower::util::MapRequest<Channel, IntoTonic>;
+    struct Shop {
+        client: tonic::client::Grpc<HttpRetryService<Inner, Body, Body, tonic::transport::Error>>,
+    }
+
+    let (url, log) = server(|_| Err(Status::unavailable(""))).await;
+    let layer = HttpRetryLayer::grpc(Retry::new(POLICY, ManualClock::new()), |_| true)
+        .when(|_| true)
+        .on_retry(|outcome, _| assert!(outcome.is_ok()));
+    let channel = Channel::from_shared(url).unwrap().connect_lazy();
+    let inner: Inner = channel.map_request(|request| request.map(Body::new));
+    let mut shop = Shop { client: tonic::client::Grpc::new(layer.layer(inner)) };
+
+    let call = tokio::spawn(async move {
+        shop.client.ready().await.unwrap();
+        let (path, codec) =
+            ("/shop.Orders/Get".parse().unwrap(), ProstCodec::<_, String>::default());
+        shop.client.unary(Request::new(String::new()), path, codec).await.unwrap_err().code()
+    });
+    assert_eq!((call.await.unwrap(), log.lock().unwrap().len()), (Code::Unavailable, 4));
 }

@@ -1,12 +1,10 @@
 //! The HTTP layer's bodies, frame by frame, with the test as the inner service.
 
-use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::ready;
 use std::pin::{Pin, pin};
-use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker};
 
 use bytes::Bytes;
@@ -14,6 +12,7 @@ use holdoff::tower::{HttpRetryLayer, RequestBody};
 use holdoff::{Budget, ManualClock, Retry, StopReason};
 use http::{HeaderMap, Request, Response};
 use http_body::{Body, Frame, SizeHint};
+use http_body_util::{BodyExt, Full};
 use proptest::prelude::*;
 use tower::{Layer, ServiceExt, service_fn};
 
@@ -147,33 +146,36 @@ proptest! {
     ) {
         let whole = read(&mut body.clone(), ALL);
         let size = body.size_hint().exact();
-        let (attempts, last) = (RefCell::new(0), RefCell::new(None));
-        let inner = service_fn(|request: Request<RequestBody<Script>>| {
-            let (attempt, mut body) = (attempts.replace_with(|made| *made + 1), request.into_body());
+        let attempts = Arc::new(Mutex::new(Vec::new()));
+        let (seen, data) = (attempts.clone(), data_of(&whole));
+        let inner = service_fn(move |request: Request<RequestBody<Script>>| {
+            let (attempt, mut body) = (seen.lock().unwrap().len(), request.into_body());
             assert!(size.is_none() || body.size_hint().exact() == size);
             let start = read(&mut body, polls.get(attempt).copied().unwrap_or(0));
-            assert!(data_of(&whole).starts_with(&data_of(&start)));
-            last.replace(Some((start, body)));
+            assert!(data.starts_with(&data_of(&start)));
+            seen.lock().unwrap().push((start, body));
             ready(status(503, script([])))
         });
         let response = pollster::block_on(layer().replay_limit(limit).layer(inner).oneshot(put(body.clone())));
 
-        let (start, mut rest) = last.take().unwrap();
+        let made = attempts.lock().unwrap().len() as u32;
+        let (start, mut rest) = attempts.lock().unwrap().pop().unwrap();
         let rest = if start.len() == 1 { read(&mut rest, ALL) } else { vec![Data(vec![]), start[1].clone()] };
         prop_assert_eq!((data_of(start.iter().chain(&rest)), &rest[1..]), (data_of(&whole), &whole[1..]));
 
         let (fits, is_too_large) = (data_of(&whole).len() <= limit, body.size_hint().lower() > limit as u64);
-        let was_spoiled = data_of(&start).len() > limit || start.contains(&Fail) || is_too_large;
-        let why = if was_spoiled { StopReason::CannotResend } else { StopReason::AttemptsExhausted };
-        prop_assert_eq!(report(&response.unwrap()), (attempts.take() as u32, Some(why)));
-        prop_assert!(!(fits && was_spoiled) || whole.contains(&Fail));
+        let is_not_replayable = data_of(&start).len() > limit || start.contains(&Fail) || is_too_large;
+        let why = if is_not_replayable { StopReason::CannotResend } else { StopReason::AttemptsExhausted };
+        prop_assert_eq!(report(&response.unwrap()), (made, Some(why)));
+        prop_assert!(!(fits && is_not_replayable) || whole.contains(&Fail));
     }
 
     #[test]
     fn a_response_that_was_read_ahead_is_returned_as_it_came(body in any_script(40_000)) {
         let (clock, whole) = (ManualClock::new(), read(&mut body.clone(), ALL));
         let retry = Retry::new(POLICY.max_attempts(9), clock.clone()).shared_budget(Budget::new(0, 0.0).into());
-        let service = HttpRetryLayer::new(retry).layer(service_fn(|_| ready(status(503, body.clone()))));
+        let answer = body.clone();
+        let service = HttpRetryLayer::new(retry).layer(service_fn(move |_| ready(status(503, answer.clone()))));
         let mut returned = pollster::block_on(service.oneshot(put(script([])))).unwrap().into_body();
 
         let fits = data_of(&whole).len() <= 64 * 1024;
@@ -191,17 +193,15 @@ fn waiting_call(
     clock: &ManualClock,
     body: Script,
     limit: usize,
-) -> (
-    Pin<Box<impl Future<Output = (u32, Option<StopReason>)>>>,
-    Rc<RefCell<Vec<RequestBody<Script>>>>,
-) {
-    let bodies = Rc::new(RefCell::new(Vec::new()));
-    let seen = Rc::clone(&bodies);
+) -> (Pin<Box<impl Future<Output = (u32, Option<StopReason>)>>>, Arc<Mutex<Vec<RequestBody<Script>>>>)
+{
+    let bodies = Arc::new(Mutex::new(Vec::new()));
+    let seen = Arc::clone(&bodies);
     let inner = service_fn(move |request: Request<RequestBody<Script>>| {
-        seen.borrow_mut().push(request.into_body());
+        seen.lock().unwrap().push(request.into_body());
         // The 503's own body is not over, so the upload is left to go on.
         ready(status(
-            if seen.borrow().len() == 1 { 503 } else { 200 },
+            if seen.lock().unwrap().len() == 1 { 503 } else { 200 },
             script([Stall, Stall, Stall]),
         ))
     });
@@ -216,7 +216,7 @@ fn waiting_call(
 fn an_upload_that_passes_the_limit_during_the_wait_ends_the_call() {
     let clock = ManualClock::paused();
     let (call, bodies) = waiting_call(&clock, script([Data(vec![1; 4]), Data(vec![2; 4])]), 7);
-    assert_eq!(read(&mut bodies.borrow_mut()[0], ALL), [Data(vec![1, 1, 1, 1, 2, 2, 2, 2])]);
+    assert_eq!(read(&mut bodies.lock().unwrap()[0], ALL), [Data(vec![1, 1, 1, 1, 2, 2, 2, 2])]);
     clock.advance(WAIT);
     assert_eq!(pollster::block_on(call), (1, Some(StopReason::CannotResend)));
 }
@@ -232,17 +232,17 @@ fn an_earlier_upload_is_woken_and_fails_rather_than_seem_complete() {
     let (clock, flag) = (ManualClock::paused(), Arc::new(Flag(AtomicBool::new(false))));
     let body = Script { knows_size: true, ..script([Data(vec![1]), Stall, Data(vec![2])]) };
     let (call, bodies) = waiting_call(&clock, body, 7);
-    let mut first = bodies.borrow_mut().remove(0);
+    let mut first = bodies.lock().unwrap().remove(0);
     read(&mut first, 1);
     assert!(
         pin!(&mut first).poll_frame(&mut Context::from_waker(&flag.clone().into())).is_pending()
     );
     flag.0.store(false, SeqCst);
-    bodies.borrow_mut().push(first);
+    bodies.lock().unwrap().push(first);
 
     clock.advance(WAIT);
     assert_eq!((pollster::block_on(call), flag.0.load(SeqCst)), ((2, None), true));
-    let [mut first, mut second] = bodies.take().try_into().unwrap();
+    let [mut first, mut second] = std::mem::take(&mut *bodies.lock().unwrap()).try_into().unwrap();
     assert_eq!((first.size_hint().exact(), second.size_hint().exact()), (None, Some(2)));
     assert_eq!(read(&mut first, ALL), [Data(vec![]), Fail]);
     assert_eq!(read(&mut second, ALL), [Data(vec![1, 2])]);
@@ -254,7 +254,7 @@ fn an_earlier_upload_can_finish_once_all_of_the_body_is_recorded() {
     let (call, bodies) = waiting_call(&clock, script(steps.clone()), 7);
     clock.advance(WAIT);
     assert_eq!(pollster::block_on(call), (2, None));
-    for mut body in bodies.take().into_iter().rev() {
+    for mut body in std::mem::take(&mut *bodies.lock().unwrap()).into_iter().rev() {
         assert_eq!(read(&mut body, ALL), steps);
     }
 }
@@ -277,7 +277,7 @@ fn bodies_say_when_they_have_ended() {
         read(&mut body, 1);
         [before, body.is_end_stream()]
     }
-    let service = layer().layer(service_fn(|request: Request<RequestBody<Script>>| {
+    let service = layer().layer(service_fn(move |request: Request<RequestBody<Script>>| {
         assert_eq!(ends(request.into_body()), [false, true]);
         ready(status(503, sized()))
     }));
@@ -286,15 +286,18 @@ fn bodies_say_when_they_have_ended() {
 }
 
 #[test]
-fn an_empty_body_is_not_recorded() {
-    let allocations = |body: Script| {
-        let mut service = layer().layer(service_fn(|_| ready(status(200, script([])))));
-        let request = put(body);
-        allocation_counter::measure(|| drop(tower::Service::call(&mut service, request)))
-            .count_total
-    };
-    assert_eq!(allocations(Script { knows_size: true, ..script([]) }), 0);
-    assert!(allocations(script([])) > 0);
+fn a_successful_request_copies_no_body_bytes() {
+    let (sent, answered) = (Bytes::from(vec![1; 64 * 1024]), Bytes::from(vec![2; 64 * 1024]));
+    let (address, answer) = (sent.as_ptr() as usize, answered.clone());
+    let service = layer().layer(service_fn(move |request: Request<RequestBody<Full<Bytes>>>| {
+        assert_eq!(first_chunk(request.into_body()).as_ptr() as usize, address);
+        ready(Ok::<_, ()>(Response::new(Full::new(answer.clone()))))
+    }));
+    fn first_chunk(mut body: impl Body<Data = Bytes> + Unpin) -> Bytes {
+        pollster::block_on(body.frame()).unwrap().ok().unwrap().into_data().unwrap()
+    }
+    let response = pollster::block_on(service.oneshot(Request::new(Full::new(sent)))).unwrap();
+    assert_eq!(first_chunk(response.into_body()).as_ptr(), answered.as_ptr());
 }
 
 #[test]
@@ -305,9 +308,10 @@ fn a_grpc_stream_that_breaks_before_its_first_message_is_retried_once_the_reques
         (false, script([Stall, Fail]), 1),
     ] {
         let layer = HttpRetryLayer::grpc(Retry::new(POLICY, ManualClock::new()), |_| true);
-        let service = layer.layer(service_fn(|request: Request<RequestBody<Script>>| {
+        let answer = response.clone();
+        let service = layer.layer(service_fn(move |request: Request<RequestBody<Script>>| {
             read(&mut request.into_body(), if reads_request { ALL } else { 0 });
-            ready(status(200, response.clone()))
+            ready(status(200, answer.clone()))
         }));
         let returned = pollster::block_on(service.oneshot(put(script([Data(vec![1])])))).unwrap();
         assert_eq!(report(&returned).0, attempts);

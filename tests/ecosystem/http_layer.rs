@@ -24,7 +24,7 @@ use crate::servers::{RawServer, Server, Then, closed_port, raw_response, serve, 
 pub const WAIT: Duration = Duration::from_millis(100);
 pub const POLICY: Policy = Policy::new(Backoff::Constant(WAIT), Jitter::None);
 
-pub fn layer() -> HttpRetryLayer<ManualClock> {
+pub fn layer<B, E>() -> HttpRetryLayer<ManualClock, B, E> {
     HttpRetryLayer::new(Retry::new(POLICY, ManualClock::new()))
 }
 
@@ -207,4 +207,21 @@ async fn each_origin_has_a_budget_of_its_own() {
             service.clone().oneshot(Request::get(uri).body(Body::empty()).unwrap()).await;
         assert_eq!(report(&response.unwrap()).0, attempts, "{uri}");
     }
+}
+
+/// rustc loses track of the `'static` inside a boxed error when it checks that a future is `Send`.
+#[tokio::test]
+async fn a_client_with_boxed_errors_can_be_driven_in_a_spawned_task() {
+    let server = Server::answering(&[503, 200]).await;
+    let task = tokio::spawn(async move {
+        let layer = layer()
+            .timeout(WAIT * 600, || tower::BoxError::from("timed out"))
+            .when(|error| error.is::<hyper_util::client::legacy::Error>())
+            .on_retry(|outcome, _| assert!(outcome.is_ok()));
+        let client = Client::builder(TokioExecutor::new()).build_http();
+        let service = layer.layer(client.map_err(tower::BoxError::from));
+        let body = Body::from("order");
+        report(&service.oneshot(Request::put(&server.url).body(body).unwrap()).await.unwrap())
+    });
+    assert_eq!(task.await.unwrap(), (2, None));
 }

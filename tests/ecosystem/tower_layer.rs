@@ -1,11 +1,10 @@
-use std::cell::{Cell, RefCell};
 use std::future::{Ready, ready};
 use std::pin::pin;
-use std::rc::Rc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use holdoff::parts::AssumeIdempotent;
 use holdoff::tower::RetryLayer;
 use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry, Verdict};
 use pollster::block_on;
@@ -19,13 +18,13 @@ type Outcome = Result<u16, &'static str>;
 /// Answers from a script whose last entry repeats, and insists on `poll_ready` before each call.
 struct Scripted {
     script: &'static [Outcome],
-    calls: Rc<Cell<usize>>,
+    calls: Arc<AtomicUsize>,
     breaks_after: usize,
     is_ready: bool,
 }
 
-fn scripted(script: &'static [Outcome]) -> (Scripted, Rc<Cell<usize>>) {
-    let calls = Rc::<Cell<usize>>::default();
+fn scripted(script: &'static [Outcome]) -> (Scripted, Arc<AtomicUsize>) {
+    let calls = Arc::<AtomicUsize>::default();
     (Scripted { script, calls: calls.clone(), breaks_after: usize::MAX, is_ready: false }, calls)
 }
 
@@ -41,17 +40,17 @@ impl<Request> Service<Request> for Scripted {
     type Future = Ready<Outcome>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), &'static str>> {
-        self.is_ready = self.calls.get() < self.breaks_after;
+        self.is_ready = self.calls.load(Relaxed) < self.breaks_after;
         Poll::Ready(if self.is_ready { Ok(()) } else { Err("shut down") })
     }
 
     fn call(&mut self, _: Request) -> Self::Future {
         assert!(std::mem::take(&mut self.is_ready), "called without poll_ready");
-        ready(self.script[self.calls.replace(self.calls.get() + 1).min(self.script.len() - 1)])
+        ready(self.script[self.calls.fetch_add(1, Relaxed).min(self.script.len() - 1)])
     }
 }
 
-type Trusting = RetryLayer<ManualClock, (), AssumeIdempotent>;
+type Trusting<Response = u16, Error = &'static str> = RetryLayer<ManualClock, (), Response, Error>;
 
 fn layer() -> (Trusting, ManualClock) {
     let clock = ManualClock::new();
@@ -69,7 +68,10 @@ fn by_default_errors_are_retried_and_responses_accepted() {
 #[test]
 fn giving_up_returns_the_services_own_last_error() {
     let (service, calls) = scripted(&[Err("first"), Err("last")]);
-    assert_eq!((block_on(layer().0.layer(service).oneshot(())), calls.get()), (Err("last"), 4));
+    assert_eq!(
+        (block_on(layer().0.layer(service).oneshot(())), calls.load(Relaxed)),
+        (Err("last"), 4)
+    );
 }
 
 #[test]
@@ -107,7 +109,7 @@ fn a_request_is_sent_only_as_often_as_it_can_be_copied() {
     for (copies, sent) in [(0, 1), (1, 2), (9, 4)] {
         let (service, calls) = scripted(&[Err("down")]);
         assert_eq!(
-            (block_on(layer.layer(service).oneshot(Copies(copies))), calls.get()),
+            (block_on(layer.layer(service).oneshot(Copies(copies))), calls.load(Relaxed)),
             (Err("down"), sent)
         );
     }
@@ -118,7 +120,10 @@ fn a_service_that_stops_being_ready_ends_the_run() {
     for breaks_after in [0, 2] {
         let (service, calls) = scripted(&[Err("down")]);
         let service = layer().0.layer(Scripted { breaks_after, ..service });
-        assert_eq!((block_on(service.oneshot(())), calls.get()), (Err("shut down"), breaks_after));
+        assert_eq!(
+            (block_on(service.oneshot(())), calls.load(Relaxed)),
+            (Err("shut down"), breaks_after)
+        );
     }
 }
 
@@ -129,7 +134,7 @@ fn clones_share_one_budget_that_successes_refill() {
         for _ in 0..100 {
             assert!(block_on(layer.clone().layer(service.clone()).clone().oneshot(())).is_err());
         }
-        calls.get()
+        calls.load(Relaxed)
     };
     let layer = layer().0.fail_fast();
     assert_eq!(outage(&layer), 200);
@@ -142,16 +147,16 @@ fn clones_share_one_budget_that_successes_refill() {
 
 #[test]
 fn a_call_with_no_limit_outlasts_the_budget() {
-    let (clock, calls) = (ManualClock::new(), Cell::new(0));
+    let (clock, calls) = (ManualClock::new(), Arc::new(AtomicUsize::new(0)));
     let layer = RetryLayer::new(Retry::new(POLICY.unlimited_attempts(), clock)).assume_idempotent();
     let service =
-        service_fn(|()| ready((calls.replace(calls.get() + 1) == 500).then_some(()).ok_or(())));
+        service_fn(move |()| ready((calls.fetch_add(1, Relaxed) == 500).then_some(()).ok_or(())));
     assert_eq!(block_on(layer.layer(service).oneshot(())), Ok(()));
 }
 
 #[test]
 fn a_waiting_call_keeps_its_last_outcome_only_if_it_may_give_up_with_it() {
-    type Configure = fn(Trusting) -> Trusting;
+    type Configure = fn(Trusting<(), Arc<()>>) -> Trusting<(), Arc<()>>;
     let cases: [(_, Configure, _); 4] = [
         (POLICY, |layer| layer, 2),
         (POLICY, RetryLayer::fail_fast, 1),
@@ -162,11 +167,12 @@ fn a_waiting_call_keeps_its_last_outcome_only_if_it_may_give_up_with_it() {
         let layer = configure(
             RetryLayer::new(Retry::new(policy, ManualClock::paused())).assume_idempotent(),
         );
-        let error = Rc::new(());
-        let mut call =
-            pin!(layer.layer(service_fn(|()| ready(Err::<(), _>(Rc::clone(&error))))).oneshot(()));
+        let error = Arc::new(());
+        let weak = Arc::downgrade(&error);
+        let service = service_fn(move |()| ready(Err(weak.upgrade().unwrap())));
+        let mut call = pin!(layer.layer(service).oneshot(()));
         assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
-        assert_eq!(Rc::strong_count(&error), holders);
+        assert_eq!(Arc::strong_count(&error), holders);
     }
 }
 
@@ -175,10 +181,11 @@ fn time_limits_count_from_the_call() {
     let clock = ManualClock::new();
     let backoff = Backoff::doubling(WAIT, WAIT * 60);
     let policy = Policy::new(backoff, Jitter::None).max_elapsed(WAIT * 12);
-    let lifetimes = RefCell::new([2, 0, 4].into_iter());
+    let lifetimes = Arc::new(Mutex::new([2, 0, 4].into_iter()));
+    let time = clock.clone();
     let service = RetryLayer::new(Retry::new(policy, clock.clone())).assume_idempotent().layer(
-        service_fn(|()| {
-            clock.advance(WAIT * lifetimes.borrow_mut().next().unwrap());
+        service_fn(move |()| {
+            time.advance(WAIT * lifetimes.lock().unwrap().next().unwrap());
             ready(Err::<(), _>("down"))
         }),
     );
@@ -187,16 +194,20 @@ fn time_limits_count_from_the_call() {
     assert_eq!(clock.schedule(), [WAIT, WAIT * 2]);
 }
 
-#[test]
-fn a_call_allocates_nothing() {
-    let mut service = layer().0.layer(service_fn(|request: u32| ready(Ok::<_, ()>(request))));
-    let counted = allocation_counter::measure(|| {
-        assert_eq!(
-            pin!(service.call(7)).poll(&mut Context::from_waker(Waker::noop())),
-            Poll::Ready(Ok(7))
-        );
+/// rustc loses track of the `'static` inside a boxed error when it checks that a future is `Send`.
+#[tokio::test]
+async fn a_service_with_a_boxed_error_can_be_driven_in_a_spawned_task() {
+    let task = tokio::spawn(async {
+        let layer = RetryLayer::new(Retry::new(POLICY, ManualClock::new()))
+            .timeout(WAIT, || tower::BoxError::from("timed out"))
+            .when(|error| error.to_string() == "down")
+            .on_retry(|outcome, _| assert!(outcome.is_err()))
+            .assume_idempotent();
+        let mut service = layer.layer(service_fn(|()| async { Err::<(), _>("down".into()) }));
+        let first = service.ready().await.unwrap().call(()).await;
+        [first, service.oneshot(()).await].map(|outcome| outcome.unwrap_err().to_string())
     });
-    assert_eq!(counted.count_total, 0);
+    assert_eq!(task.await.unwrap(), ["down"; 2]);
 }
 
 #[cfg(feature = "tokio")]
@@ -204,7 +215,7 @@ fn a_call_allocates_nothing() {
 async fn in_a_stack_each_attempt_gets_its_own_permit_and_timeout() {
     use tokio::time::Instant;
 
-    let (start, log) = (Instant::now(), std::sync::Arc::new(std::sync::Mutex::new(Vec::new())));
+    let (start, log) = (Instant::now(), Arc::new(Mutex::new(Vec::new())));
     let backend = {
         let log = log.clone();
         move |name: &'static str| {
@@ -250,15 +261,16 @@ mod on_tokio {
 
     #[tokio::test(start_paused = true)]
     async fn a_permit_that_comes_after_the_deadline_gets_no_retry() {
-        let budget = std::sync::Arc::new(holdoff::Budget::new(5, 0.0));
+        let budget = Arc::new(holdoff::Budget::new(5, 0.0));
         let retry =
             Retry::new(Policy::DEFAULT.max_elapsed(WAIT), TokioClock).shared_budget(budget.clone());
-        let (start, calls) = (Instant::now(), Cell::new(0));
+        let (start, calls) = (Instant::now(), Arc::new(AtomicUsize::new(0)));
+        let counted = calls.clone();
         let service = tower::ServiceBuilder::new()
             .layer(RetryLayer::new(retry).assume_idempotent())
             .concurrency_limit(1)
-            .service_fn(|seconds: u32| {
-                calls.set(calls.get() + 1);
+            .service_fn(move |seconds: u32| {
+                counted.fetch_add(1, Relaxed);
                 async move {
                     sleep(WAIT * seconds + WAIT / 100).await;
                     if seconds == 0 { Err("busy") } else { Ok(()) }
@@ -268,7 +280,7 @@ mod on_tokio {
             async { (service.clone().oneshot(0).await, start.elapsed(), budget.available()) };
         let (hurried, slow) =
             futures_util::future::join(hurried, service.clone().oneshot(60)).await;
-        assert_eq!((hurried, slow, calls.get()), ((Err("busy"), WAIT, 5), Ok(()), 2));
+        assert_eq!((hurried, slow, calls.load(Relaxed)), ((Err("busy"), WAIT, 5), Ok(()), 2));
     }
 
     #[tokio::test(start_paused = true)]
@@ -279,10 +291,10 @@ mod on_tokio {
             (POLICY.max_elapsed(WAIT * 8), [2, 2, 9, 9], "failed", 8),
             (POLICY.max_elapsed(WAIT * 2), [9, 9, 9, 9], "timed out", 2),
         ] {
-            let (start, takes) = (Instant::now(), RefCell::new(takes.into_iter()));
+            let (start, takes) = (Instant::now(), Arc::new(Mutex::new(takes.into_iter())));
             let layer = RetryLayer::new(Retry::new(policy, TokioClock)).assume_idempotent();
-            let service = layer.timeout(WAIT * 3, || "timed out").layer(service_fn(|()| {
-                let timer = sleep(WAIT * takes.borrow_mut().next().unwrap());
+            let service = layer.timeout(WAIT * 3, || "timed out").layer(service_fn(move |()| {
+                let timer = sleep(WAIT * takes.lock().unwrap().next().unwrap());
                 async {
                     timer.await;
                     Err::<(), _>("failed")

@@ -99,3 +99,13 @@ fn a_success_returns_its_retrys_token_and_begins_a_new_run() {
     assert_eq!((budget.available(), controller.attempts()), (1, 0));
     assert_eq!((fail(&mut controller), budget.available()), (Decision::Wait(secs(1)), 0));
 }
+
+#[test]
+fn clones_of_a_controller_return_its_token_once() {
+    let (budget, mut controller) = (Budget::new(10, 0.0), RetryController::new(0));
+    (0..5).for_each(|_| assert!(budget.withdraw()));
+    let _ = controller.on_failure_with_budget(&DOUBLING, Verdict::Retry, 0, 0, &budget);
+    assert_eq!(budget.available(), 4);
+    vec![controller; 5].iter_mut().for_each(|clone| clone.on_success(&budget));
+    assert_eq!(budget.available(), 5);
+}

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::future::pending;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use holdoff::{Budget, ManualClock, Policy, Retry, RetryError, RetryEvent, Verdict};
@@ -53,25 +53,29 @@ fn play(scenario: &Scenario, form: Form) -> Observed {
     let retry = Retry::new(scenario.policy, clock.clone()).shared_budget(budget.clone());
     let retry = if let Some(seed) = scenario.seed { retry.rand_seed(seed) } else { retry };
 
-    let (calls_at, events) = (RefCell::new(Vec::new()), RefCell::new(Vec::new()));
-    let call = || {
-        let index = calls_at.borrow().len();
-        calls_at.borrow_mut().push(clock.now_nanos());
-        let (takes, error) = scenario.steps.get(index).copied().unwrap_or_default();
-        clock.advance(takes);
+    let (calls_at, events) = (Arc::<Mutex<Vec<_>>>::default(), Arc::<Mutex<Vec<_>>>::default());
+    let (calls, steps, time) = (calls_at.clone(), scenario.steps.clone(), clock.clone());
+    let call = move || {
+        let mut calls = calls.lock().unwrap();
+        let index = calls.len();
+        calls.push(time.now_nanos());
+        let (takes, error) = steps.get(index).copied().unwrap_or_default();
+        time.advance(takes);
         error.map_or(Ok(index), Err)
     };
-    let call_async = || async {
+    let call_async = || after_yielding(call.clone());
+    async fn after_yielding<T>(call: impl Fn() -> T) -> T {
         yield_now().await;
         call()
-    };
+    }
     let classify = |verdict: &Verdict| *verdict;
-    let note = |_: &Verdict, event| events.borrow_mut().push(event);
+    let heard = events.clone();
+    let note = move |_: &Verdict, event| heard.lock().unwrap().push(event);
 
     // `wait_for_budget` changes a form's type, so each use is written out for both.
     macro_rules! finish {
         ($form:expr, |$name:pat_param| $finish:expr) => {{
-            let form = $form.classify(classify).on_retry(note);
+            let form = $form.classify(classify).on_retry(&note);
             if scenario.waits_for_budget {
                 let $name = form.wait_for_budget();
                 $finish
@@ -87,7 +91,7 @@ fn play(scenario: &Scenario, form: Form) -> Observed {
     let run = || match form {
         Form::Borrowed => Some(finish!(retry.run(call_async), |run| block_on(run))),
         Form::Owned => Some(finish!(retry.clone().into_run(call_async), |run| block_on(run))),
-        Form::Blocking => Some(finish!(retry.blocking(call), |blocking| blocking.run())),
+        Form::Blocking => Some(finish!(retry.blocking(&call), |blocking| blocking.run())),
         Form::AsyncLoop => Some(finish!(retry.attempts(), |mut attempts| to_end(|| block_on(
             attempts.check(call())
         )))),
@@ -105,19 +109,23 @@ fn play(scenario: &Scenario, form: Form) -> Observed {
             use tower::{Layer, ServiceExt};
             let layer = holdoff::tower::RetryLayer::new(retry.clone()).assume_idempotent();
             let layer = if scenario.waits_for_budget { layer } else { layer.fail_fast() };
-            let layer = layer
-                .classify(classify)
-                .on_retry(|outcome: Result<&usize, _>, event| note(outcome.unwrap_err(), event));
-            let _ = block_on(layer.layer(tower::service_fn(|()| call_async())).oneshot(()));
+            let (note, call) = (note.clone(), call.clone());
+            let layer =
+                layer.classify(classify).on_retry(move |outcome: Result<&usize, _>, event| {
+                    note(outcome.unwrap_err(), event)
+                });
+            let _ = block_on(
+                layer.layer(tower::service_fn(move |()| after_yielding(call.clone()))).oneshot(()),
+            );
             None
         }
     };
-    let has_steps_left = || calls_at.borrow().len() < scenario.steps.len();
+    let has_steps_left = || calls_at.lock().unwrap().len() < scenario.steps.len();
     let runs = std::iter::from_fn(|| has_steps_left().then(run));
     Observed {
         outcomes: runs.flatten().collect(),
-        calls_at: calls_at.take(),
-        events: events.take(),
+        calls_at: calls_at.lock().unwrap().clone(),
+        events: events.lock().unwrap().clone(),
         schedule: clock.schedule(),
         tokens_left: budget.available(),
         ended_at: clock.now_nanos(),

@@ -74,8 +74,13 @@ fn a_loop_that_does_its_own_waiting_cannot_bypass_the_budget() {
     let error = (0..9).find_map(|_| attempts.record(Err::<(), _>(())).err()).unwrap();
     assert_eq!(
         (error.reason(), error.attempts(), error.waited()),
-        (StopReason::BudgetExhausted, 4, secs(3))
+        (StopReason::BudgetExhausted, 3, secs(2))
     );
+
+    let (retry, _) = with_budget(paused(STEADY).0, 10, 0.0);
+    let mut runs: Vec<_> = (0..1000).map(|_| retry.attempts().wait_for_budget()).collect();
+    runs.retain_mut(|run| run.record(Err::<(), _>(())).is_ok());
+    assert_eq!(runs.len(), 10);
 }
 
 /// Runs that an empty budget has refused once, and that are all due again. Time moves in steps too
@@ -94,6 +99,7 @@ impl Backlog {
         drain(&backlog.budget);
         for _ in 0..runs {
             let mut waiter = backlog.retry.clone().into_attempts().wait_for_budget();
+            assert!(poll_once(pin!(waiter.wait())).is_ready());
             assert_eq!(waiter.record(Err::<(), _>(())), Ok(None));
             backlog.waiting.push(waiter);
         }
@@ -124,6 +130,7 @@ fn at_most_a_burst_of_refused_runs_are_in_flight_but_other_runs_are_not_held_up(
     assert_eq!((in_flight.len(), backlog.admit().len()), (5, 0));
 
     let mut fresh = backlog.retry.attempts().wait_for_budget();
+    assert!(poll_once(pin!(fresh.wait())).is_ready());
     assert_eq!(fresh.record(Err::<(), _>(())), Ok(None));
     backlog.retry.clock().advance(ms(1));
     assert!(poll_once(pin!(fresh.wait())).is_ready());

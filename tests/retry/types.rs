@@ -108,3 +108,72 @@ fn code_can_be_generic_over_a_run() {
     let run = retry.run(|| ready(Ok::<_, ()>(1))).wait_for_budget().until(|_| false);
     assert_eq!(pollster::block_on(attempts_made(run)), Some(4));
 }
+
+/// rustc loses track of the `'static` inside a boxed error when it checks that a future is `Send`.
+#[tokio::test]
+async fn a_loop_with_a_boxed_error_can_be_spawned_after_any_method() {
+    type BoxError = Box<dyn std::error::Error + Send + Sync>;
+    macro_rules! spawn {
+        ($($method:ident($($argument:expr)?)).*) => {
+            tokio::spawn(async {
+                let (retry, _) = manual(STEADY);
+                let mut attempts = retry.attempts()$(.$method($($argument)?))*;
+                loop {
+                    if let Err(error) = attempts.check(Err::<(), BoxError>("down".into())).await {
+                        break error.attempts();
+                    }
+                }
+            })
+        };
+    }
+    for task in [
+        spawn!(wait_for_budget()),
+        spawn!(cancel_on(std::future::pending::<()>())),
+        spawn!(when(|_: &BoxError| true)),
+        spawn!(on_retry(|_: &BoxError, _| ())),
+        spawn!(classify(|_: &BoxError| holdoff::Verdict::Retry).wait_for_budget().until(|()| true)),
+    ] {
+        assert_eq!(task.await.unwrap(), 4);
+    }
+
+    let others = tokio::spawn(async {
+        let (retry, fail) = (manual(STEADY).0, || ready(Err::<(), BoxError>("down".into())));
+        let mut attempts = retry.attempts().when(|_: &BoxError| true).wait_for_budget();
+        while attempts.wait().await.is_ok() && attempts.record(fail().await).is_ok() {}
+        let run = retry.run(|| retry.hedge(secs(1), fail)).when(|_| true).wait_for_budget();
+        assert!(run.timeout(secs(1), || "timed out".into()).plain().await.is_err());
+        retry.clock().schedule().len()
+    });
+    assert_eq!(others.await.unwrap(), 6);
+}
+
+#[test]
+fn a_shared_clock_is_a_clock() {
+    let clock = std::sync::Arc::new(ManualClock::new());
+    let retry = Retry::new(STEADY, clock.clone());
+    assert!(pollster::block_on(retry.run(|| ready(Err::<(), _>(())))).is_err());
+    assert!(Retry::new(STEADY, Rc::new(&clock)).blocking(|| Err::<(), _>(())).run().is_err());
+    assert_eq!(clock.schedule().len(), 6);
+
+    let retry = Retry::new(STEADY, std::sync::Arc::new(holdoff::StdClock));
+    assert_eq!(retry.blocking(|| Ok::<_, ()>(1)).run(), Ok(1));
+}
+
+#[cfg(feature = "tokio")]
+#[tokio::test(start_paused = true)]
+async fn a_clock_tells_the_time_with_both_traits_imported() {
+    use holdoff::clock::{Clock, TimeSource, TokioClock};
+
+    let start = TokioClock.now_nanos();
+    TokioClock.delay(secs(1)).await;
+    assert_eq!(TokioClock.now_nanos() - start, 1_000_000_000);
+    assert_ne!(TokioClock.entropy(), holdoff::StdClock.entropy());
+}
+
+#[test]
+fn forms_with_closures_are_debug() {
+    let (retry, _) = manual(STEADY);
+    let blocking = retry.blocking(|| Ok::<(), ()>(())).when(|()| true);
+    assert_eq!(format!("{blocking:?}"), "Blocking { .. }");
+    assert!(format!("{:?}", retry.attempts().when(|(): &()| true)).starts_with("Attempts {"));
+}

@@ -1,19 +1,14 @@
-//! A budget for each origin that is in trouble. A whole budget is the same as none, so the rest
-//! are forgotten.
+//! A budget for each origin.
 
 use core::hash::{BuildHasher, Hash, Hasher};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::boxed::Box;
-use std::hash::RandomState;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::vec::Vec;
 
 use crate::adapters::settings::default_budget;
 use crate::controller::budget::Budget;
 
-const SETS: usize = 128;
-/// When a set is full, the origin that was used longest ago makes room.
-const ORIGINS_PER_SET: usize = 8;
+const MOST_ORIGINS: usize = 1024;
 
 /// Scheme, host and port.
 pub(crate) struct Origin<'a>(pub(crate) &'a str, pub(crate) &'a str, pub(crate) Option<u16>);
@@ -22,66 +17,59 @@ impl Hash for Origin<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let Self(scheme, host, port) = *self;
         let is_secure = scheme == "https";
-        (is_secure, port.unwrap_or(if is_secure { 443 } else { 80 })).hash(state);
-        host.bytes().for_each(|byte| state.write_u8(byte.to_ascii_lowercase()));
+        let port = port.unwrap_or(if is_secure { 443 } else { 80 });
+        state.write_u32(u32::from(port) << 1 | u32::from(is_secure));
+        if host.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            state.write(host.to_ascii_lowercase().as_bytes());
+        } else {
+            state.write(host.as_bytes());
+        }
     }
 }
 
-/// Clones share their budgets. There is no table until the first failure.
+/// Clones share their budgets.
 #[derive(Clone, Default)]
-pub(crate) struct Origins(Arc<OnceLock<Table>>);
-
-struct Table {
-    /// Keyed at random, so that nobody can choose hosts that push each other out.
-    hasher: RandomState,
-    sets: Box<[Set]>,
-}
+pub(crate) struct Origins(Arc<Mutex<Table>>);
 
 #[derive(Default)]
-struct Set {
-    /// A copy of the entries' keys, for a healthy origin to see that it has none without the lock.
-    keys: [AtomicUsize; ORIGINS_PER_SET],
-    /// The one that was used last is last.
-    entries: Mutex<Vec<(u64, Arc<Budget>)>>,
+struct Table {
+    /// The key is a randomly keyed hash of the origin, so a lookup copies no host name.
+    entries: HashMap<u64, Entry>,
+    lookups: u64,
+}
+
+struct Entry {
+    budget: Arc<Budget>,
+    last_lookup: u64,
 }
 
 impl Origins {
-    /// For a success, this is `None` if the budget is whole.
-    pub(crate) fn budget<'a>(
-        &self,
-        origin: impl FnOnce() -> Origin<'a>,
-        is_success: bool,
-    ) -> Option<Arc<Budget>> {
-        let table = if is_success { self.0.get()? } else { self.0.get_or_init(Table::new) };
-        let key = table.hasher.hash_one(origin());
-        let set = &table.sets[(key >> 32) as usize % SETS];
-        if is_success && !set.keys.iter().any(|listed| listed.load(Relaxed) == key as usize) {
-            return None;
+    pub(crate) fn budget(&self, origin: &Origin<'_>) -> Arc<Budget> {
+        let table = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let key = table.entries.hasher().hash_one(origin);
+        if table.entries.len() == MOST_ORIGINS && !table.entries.contains_key(&key) {
+            table.make_room();
         }
-
-        let mut entries = set.entries.lock().unwrap_or_else(PoisonError::into_inner);
-        // A call that holds a whole budget may be about to spend from it.
-        entries.retain(|(_, budget)| Arc::strong_count(budget) > 1 || !budget.is_whole());
-        let budget = match entries.iter().position(|(listed, _)| *listed == key) {
-            Some(place) => Some(entries.remove(place).1),
-            None => (!is_success).then(|| Arc::new(default_budget())),
-        };
-        if let Some(budget) = &budget {
-            if entries.len() == ORIGINS_PER_SET {
-                entries.remove(0);
-            }
-            entries.push((key, Arc::clone(budget)));
-        }
-        for (place, listed) in set.keys.iter().enumerate() {
-            listed.store(entries.get(place).map_or(0, |(key, _)| *key as usize), Relaxed);
-        }
-        budget
+        table.lookups += 1;
+        let new = || Entry { budget: Arc::new(default_budget()), last_lookup: 0 };
+        let entry = table.entries.entry(key).or_insert_with(new);
+        entry.last_lookup = table.lookups;
+        Arc::clone(&entry.budget)
     }
 }
 
 impl Table {
-    fn new() -> Self {
-        Self { hasher: RandomState::new(), sets: (0..SETS).map(|_| Set::default()).collect() }
+    /// Forgets a quarter of the origins. A full budget that no call is using is as good as a new
+    /// one, so those go first, and then the ones that were used longest ago.
+    fn make_room(&mut self) {
+        let worth = |entry: &Entry| {
+            (Arc::strong_count(&entry.budget) > 1 || !entry.budget.is_full(), entry.last_lookup)
+        };
+        let mut ranked: Vec<_> =
+            self.entries.iter().map(|(key, entry)| (worth(entry), *key)).collect();
+        for (_, key) in ranked.select_nth_unstable(MOST_ORIGINS / 4).0 {
+            self.entries.remove(key);
+        }
     }
 }
 
@@ -91,61 +79,40 @@ mod tests {
 
     use super::*;
 
-    fn budget(origins: &Origins, host: &str, is_success: bool) -> Option<Arc<Budget>> {
-        origins.budget(|| Origin("https", host, None), is_success)
-    }
-
-    fn spend(origins: &Origins, host: &str) {
-        assert!(budget(origins, host, false).unwrap().withdraw());
-    }
-
-    fn listed(origins: &Origins) -> usize {
-        origins.0.get().unwrap().sets.iter().map(|set| set.entries.lock().unwrap().len()).sum()
+    fn budget(origins: &Origins, host: &str) -> Arc<Budget> {
+        origins.budget(&Origin("https", host, None))
     }
 
     #[test]
-    fn a_million_dead_origins_fill_the_table_but_do_not_push_out_one_in_use() {
+    fn dead_origins_fill_the_table_but_do_not_push_out_one_in_use() {
         let origins = Origins::default();
-        spend(&origins, "busy");
-        for host in 0..1_000_000 {
-            spend(&origins, &host.to_string());
-            if host % 7 == 0 {
-                assert_eq!(budget(&origins, "busy", true).unwrap().available(), 99);
+        assert!(budget(&origins, "busy").withdraw());
+        for host in 0..100_000 {
+            assert!(budget(&origins, &host.to_string()).withdraw());
+            if host % 500 == 0 {
+                assert_eq!(budget(&origins, "busy").available(), 99);
             }
+            assert!(origins.0.lock().unwrap().entries.len() <= MOST_ORIGINS);
         }
-        assert_eq!(listed(&origins), SETS * ORIGINS_PER_SET);
     }
 
     #[test]
-    fn an_origin_is_forgotten_once_its_budget_is_whole_and_unused() {
+    fn healthy_origins_never_push_out_one_that_is_in_trouble_or_has_a_call() {
         let origins = Origins::default();
-        spend(&origins, "a");
-        let held = budget(&origins, "a", true).unwrap();
-        (0..5).for_each(|_| held.deposit());
-        assert!(Arc::ptr_eq(&held, &budget(&origins, "a", false).unwrap()));
-        drop(held);
-        assert!(budget(&origins, "a", true).is_none());
-        assert_eq!(listed(&origins), 0);
-    }
-
-    #[test]
-    fn a_success_to_a_healthy_origin_takes_no_lock() {
-        let origins = Origins::default();
-        (0..2000).for_each(|host| spend(&origins, &host.to_string()));
-        let sets = &origins.0.get().unwrap().sets;
-        let _locks: Vec<_> = sets.iter().map(|set| set.entries.lock().unwrap()).collect();
-        assert!(budget(&origins, "healthy", true).is_none());
+        assert!(budget(&origins, "down").withdraw());
+        let held = budget(&origins, "held");
+        (0..10_000).for_each(|host| drop(budget(&origins, &host.to_string())));
+        assert_eq!(budget(&origins, "down").available(), 99);
+        assert!(Arc::ptr_eq(&held, &budget(&origins, "held")));
     }
 
     #[test]
     fn spellings_of_one_origin_share_a_budget_and_other_origins_do_not() {
         let origins = Origins::default();
-        spend(&origins, "a.test");
-        let is_listed =
-            |scheme, host, port| origins.budget(|| Origin(scheme, host, port), true).is_some();
-        assert!(is_listed("https", "A.Test", Some(443)));
-        assert!(
-            !is_listed("https", "a.test", Some(444)) && !is_listed("http", "a.test", Some(443))
-        );
+        let first = budget(&origins, "a.test");
+        let is_shared = |origin| Arc::ptr_eq(&first, &origins.budget(&origin));
+        assert!(is_shared(Origin("https", "A.Test", Some(443))));
+        assert!(!is_shared(Origin("https", "a.test", Some(444))));
+        assert!(!is_shared(Origin("http", "a.test", Some(443))));
     }
 }

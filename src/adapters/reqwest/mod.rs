@@ -9,7 +9,6 @@ mod errors;
 mod exchange;
 mod fetch;
 mod middleware;
-pub(crate) mod send;
 
 pub use self::errors::classify_error;
 pub use self::fetch::{FetchError, fetch};

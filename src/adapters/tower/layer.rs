@@ -1,21 +1,23 @@
 //! The layer for any service.
 
 use core::fmt;
-use core::pin::Pin;
-use core::task::{Context, Poll};
+use core::time::Duration;
+use std::boxed::Box;
 use std::sync::Arc;
 
 use tower_layer::Layer;
 use tower_service::Service;
 
-use super::copy::{AssumeIdempotent, CopyRequest, CopyRule, KnowsWhatToResend};
-use super::exchange::CopyExchange;
+use super::exchange::{CopyExchange, CopyRequest};
+use super::service::RetryService;
 use crate::adapters::call::Call;
-use crate::adapters::hooks::CallHook;
+use crate::adapters::send::SendUnlessWasm;
 use crate::adapters::settings::{Settings, default_budget};
 use crate::clock::Clock;
+use crate::controller::budget::Budget;
 use crate::controller::verdict::Verdict;
 use crate::retry::Retry;
+use crate::retry::hooks::RetryEvent;
 
 /// A layer that retries a `Clone` service, and keeps its response and error types.
 ///
@@ -24,7 +26,8 @@ use crate::retry::Retry;
 /// default it retries every error and accepts every response. On giving up, the caller gets the last
 /// response or error, which a call keeps while it waits.
 ///
-/// `H` is the closures, and `Q` the rule for requests.
+/// `Request`, `Response` and `Error` are the types of the service that it wraps. `CAN_COPY` is false
+/// until the layer has been told what it may send twice.
 ///
 /// ```
 /// # use holdoff::{ManualClock, Policy, Retry};
@@ -43,129 +46,155 @@ use crate::retry::Retry;
 /// assert_eq!(pollster::block_on(service.oneshot("holdoff"))?, 7);
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone)]
 #[must_use = "add it to a stack with `ServiceBuilder::layer`"]
-// Where the compiler drops our message for a missing rule, it quotes the next line instead.
-pub struct RetryLayer<C, H = (), Q = ()>(Settings<C, H, Q>); // Needs .assume_idempotent() or .copy_request(f).
+#[rustfmt::skip]
+// For a layer with no rule, the compiler may quote the next line in place of our own message.
+pub struct RetryLayer<C, Request, Response, Error, const CAN_COPY: bool = true> /* needs .assume_idempotent() or .copy_request(f) */ {
+    settings: Settings<C, (), Response, Error>,
+    default_budget: Arc<Budget>,
+    copy: Arc<CopyRequest<Request>>,
+}
 
-impl<C> RetryLayer<C> {
+impl<C, Request, Response, Error> RetryLayer<C, Request, Response, Error, false> {
     /// Retries by `retry`. If that has no budget, this makes a `Budget::new(100, 0.2)`, which its
     /// clones and all their services share.
     pub fn new(retry: Retry<C>) -> Self {
-        let mut settings = Settings::new(retry, ());
-        if settings.budgets_by_origin() {
-            settings.retry = settings.retry.shared_budget(Arc::new(default_budget()));
-        }
-        Self(settings)
+        let default_budget = Arc::new(default_budget());
+        Self { settings: Settings::new(retry), default_budget, copy: Arc::new(|_| None) }
     }
-}
 
-impl<C, H> RetryLayer<C, H> {
     /// Says that every request is safe to send twice, and copies it with `Clone`.
-    pub fn assume_idempotent(self) -> RetryLayer<C, H, AssumeIdempotent> {
-        RetryLayer(self.0.map(|hooks, ()| (hooks, AssumeIdempotent)))
+    pub fn assume_idempotent(self) -> RetryLayer<C, Request, Response, Error>
+    where
+        Request: Clone,
+    {
+        self.copy_request(|request| Some(request.clone()))
     }
 
     /// Copies requests with `copy`. A request for which it returns `None` is sent once.
-    pub fn copy_request<F: Fn(&Request) -> Option<Request>, Request>(
+    pub fn copy_request(
         self,
-        copy: F,
-    ) -> RetryLayer<C, H, CopyRequest<F>> {
-        RetryLayer(self.0.map(|hooks, ()| (hooks, CopyRequest(copy))))
+        copy: impl Fn(&Request) -> Option<Request> + Send + Sync + 'static,
+    ) -> RetryLayer<C, Request, Response, Error> {
+        let Self { settings, default_budget, .. } = self;
+        RetryLayer { settings, default_budget, copy: Arc::new(copy) }
     }
 }
 
-impl<C, H, Q> RetryLayer<C, H, Q> {
-    adapter_methods!(RetryLayer<C, H, Q>, response: for<Response> (Response), error: for<Error> (Error));
-    timeout_method!(RetryLayer<C, H, Q>);
+impl<C, Request, Response, Error, const CAN_COPY: bool>
+    RetryLayer<C, Request, Response, Error, CAN_COPY>
+{
+    /// Retries only the errors for which `is_transient` is true.
+    ///
+    /// This and [`classify`](Self::classify) replace the adapter's own rule for errors. With
+    /// several, any can stop the call and the longest wait wins.
+    pub fn when(self, is_transient: impl Fn(&Error) -> bool + Send + Sync + 'static) -> Self {
+        self.classify(move |error| Verdict::retry_if(is_transient(error)))
+    }
+
+    /// Asks `classify` what each error means, which lets it pass on a server's hint.
+    pub fn classify(
+        mut self,
+        classify: impl Fn(&Error) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_rule(move |_, outcome| outcome.err().map(&classify));
+        self
+    }
+
+    /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
+    /// is. With several rules, any can accept it and the longest wait wins.
+    pub fn classify_response(
+        mut self,
+        classify: impl Fn(&Response) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_rule(move |_, outcome| outcome.ok().map(&classify));
+        self
+    }
+
+    /// Calls `notify` with each response or error that will be retried, just before the wait.
+    pub fn on_retry(
+        mut self,
+        notify: impl Fn(Result<&Response, &Error>, RetryEvent) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_listener(notify);
+        self
+    }
+
+    /// Drops an attempt that has no response after `per_attempt`, and treats it as having failed
+    /// with `error()`, as [`Run::timeout`](crate::Run::timeout) does. With
+    /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. Reading the
+    /// response's body is not limited.
+    pub fn timeout(
+        mut self,
+        per_attempt: Duration,
+        error: impl Fn() -> Error + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_timeout(per_attempt, error);
+        self
+    }
+
+    /// Gives up at once when the budget is empty, as a request handler may want. Otherwise a call
+    /// [waits for the budget](crate::Run::wait_for_budget), within its policy's limits.
+    pub fn fail_fast(mut self) -> Self {
+        self.settings.waits_for_budget = false;
+        self
+    }
+
+    /// Retries with no budget at all.
+    pub fn without_budget(mut self) -> Self {
+        self.settings.remove_budget();
+        self
+    }
 }
 
-impl<S, C: Clone, H: Clone, Q: Clone> Layer<S> for RetryLayer<C, H, Q>
+/// Gives a layer that has no rule for requests a compiler message that says so.
+#[diagnostic::on_unimplemented(
+    message = "tell the retry layer what is safe to resend, with `.assume_idempotent()` or `.copy_request(f)`",
+    note = "for HTTP and gRPC, use `HttpRetryLayer`"
+)]
+pub trait KnowsWhatToResend {}
+
+impl<C, Request, Response, Error> KnowsWhatToResend for RetryLayer<C, Request, Response, Error> {}
+
+impl<S, C, Request, Response, Error, const CAN_COPY: bool> Layer<S>
+    for RetryLayer<C, Request, Response, Error, CAN_COPY>
 where
     Self: KnowsWhatToResend,
+    S: Service<Request, Response = Response, Error = Error, Future: SendUnlessWasm>,
+    S: SendUnlessWasm + 'static,
+    C: Clock<Delay: SendUnlessWasm> + Clone + Send + Sync + 'static,
+    Request: SendUnlessWasm + 'static,
+    Response: SendUnlessWasm + 'static,
+    Error: SendUnlessWasm + 'static,
 {
-    type Service = RetryService<S, C, H, Q>;
+    type Service = RetryService<S, Request, Response, Error>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        RetryService { inner, settings: Arc::new(self.0.clone()) }
+        let layer = Arc::new(self.clone());
+        RetryService::new(inner, move |service, request| {
+            let layer = Arc::clone(&layer);
+            Box::pin(async move {
+                let retry = layer.settings.for_call(None, || Arc::clone(&layer.default_budget));
+                let exchange = CopyExchange { service, next: Some(request), copy: &*layer.copy };
+                Call::new(&layer.settings, retry, exchange).run().await
+            })
+        })
     }
 }
 
-/// The service that [`RetryLayer`] makes.
-///
-/// It calls `poll_ready` before every attempt. An error from `poll_ready` means that the inner
-/// service is finished, so it is returned and not retried.
-#[derive(Clone)]
-pub struct RetryService<S, C, H = (), Q = AssumeIdempotent> {
-    inner: S,
-    settings: Arc<Settings<C, H, Q>>,
-}
-
-impl<S, C, H, Q, Request> Service<Request> for RetryService<S, C, H, Q>
-where
-    S: Service<Request> + Clone,
-    C: Clock,
-    H: CallHook<(), S::Response, S::Error>,
-    Q: CopyRule<Request>,
+impl<C: Clone, Request, Response, Error, const CAN_COPY: bool> Clone
+    for RetryLayer<C, Request, Response, Error, CAN_COPY>
 {
-    type Response = S::Response;
-    type Error = S::Error;
-    type Future = ResponseFuture<S, Request, C, H, Q>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, request: Request) -> Self::Future {
-        let send = |rule: &Q| CopyExchange::start(&mut self.inner, request, rule);
-        ResponseFuture { call: Call::start(Arc::clone(&self.settings), None, send) }
+    fn clone(&self) -> Self {
+        let (default_budget, copy) = (Arc::clone(&self.default_budget), Arc::clone(&self.copy));
+        Self { settings: self.settings.clone(), default_budget, copy }
     }
 }
 
-pin_project_lite::pin_project! {
-    /// The future of a [`RetryService`].
-    #[must_use = "futures do nothing unless awaited"]
-    pub struct ResponseFuture<S, Request, C, H = (), Q = AssumeIdempotent>
-    where
-        S: Service<Request>,
-        C: Clock,
-        Q: CopyRule<Request>,
-    {
-        #[pin]
-        call: Call<CopyExchange<S, Request, Q>, Arc<Settings<C, H, Q>>, C::Delay>,
-    }
-}
-
-impl<S, Request, C, H, Q> Future for ResponseFuture<S, Request, C, H, Q>
-where
-    S: Service<Request>,
-    C: Clock,
-    H: CallHook<(), S::Response, S::Error>,
-    Q: CopyRule<Request>,
-{
-    type Output = Result<S::Response, S::Error>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.project().call.poll(cx)
-    }
-}
-
-impl<C: fmt::Debug, H, Q> fmt::Debug for RetryLayer<C, H, Q> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RetryLayer").field(&self.0).finish()
-    }
-}
-
-impl<S: fmt::Debug, C: fmt::Debug, H, Q> fmt::Debug for RetryService<S, C, H, Q> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RetryService").field(&self.inner).field(&self.settings).finish()
-    }
-}
-
-impl<S: Service<Request>, Request, C: Clock, H, Q: CopyRule<Request>> fmt::Debug
-    for ResponseFuture<S, Request, C, H, Q>
+impl<C: fmt::Debug, Request, Response, Error, const CAN_COPY: bool> fmt::Debug
+    for RetryLayer<C, Request, Response, Error, CAN_COPY>
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ResponseFuture").finish_non_exhaustive()
+        f.debug_tuple("RetryLayer").field(&self.settings).finish()
     }
 }

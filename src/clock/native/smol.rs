@@ -35,6 +35,8 @@ impl Clock for SmolClock {
     }
 }
 
+inherent_methods!(SmolClock);
+
 impl Future for SmolDelay {
     type Output = ();
 

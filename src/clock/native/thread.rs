@@ -25,15 +25,21 @@ impl TimeSource for StdClock {
     }
 }
 
-impl TimeSource for &StdClock {
-    fn now_nanos(&self) -> u64 {
-        StdClock.now_nanos()
-    }
+macro_rules! forward_time {
+    ($($pointer:ty),*) => {$(
+        impl TimeSource for $pointer {
+            fn now_nanos(&self) -> u64 {
+                StdClock.now_nanos()
+            }
 
-    fn entropy(&self) -> u64 {
-        StdClock.entropy()
-    }
+            fn entropy(&self) -> u64 {
+                StdClock.entropy()
+            }
+        }
+    )*};
 }
+
+forward_time!(&StdClock, std::rc::Rc<StdClock>, std::sync::Arc<StdClock>);
 
 impl BlockingClock for StdClock {
     fn sleep(&self, duration: Duration) {

@@ -45,6 +45,8 @@ impl Clock for TokioClock {
     }
 }
 
+inherent_methods!(TokioClock);
+
 impl Future for TokioDelay {
     type Output = ();
 

@@ -1,4 +1,5 @@
-// with `.assume_idempotent()` or `.copy_request(f)`
+// .assume_idempotent()
+// .copy_request(f)
 use tower::Layer;
 
 fn misuse(retry: holdoff::Retry<holdoff::TokioClock>) {

@@ -1,4 +1,5 @@
-// the retry layer cannot copy a `File`
+// `File: Clone` is not satisfied
+// assume_idempotent
 fn send<S: tower::Service<std::fs::File>>(_: S) {}
 
 fn misuse(retry: holdoff::Retry<holdoff::TokioClock>) {

@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use std::cell::RefCell;
+use std::sync::mpsc::channel;
 
 use holdoff::tower::HttpRetryLayer;
 use holdoff::{Decision, ManualClock, Policy, Retry, RetryController, StopReason, Verdict};
@@ -48,11 +48,11 @@ fn check_hint(headers: &HeaderMap) {
 }
 
 fn check_grpc(headers: &HeaderMap) {
-    let timeouts = RefCell::new(Vec::new());
-    let server = service_fn(|request: Request<_>| {
-        timeouts.borrow_mut().push(request.headers().get("grpc-timeout").and_then(nanos));
+    let ((seen, timeouts), answer) = (channel(), headers.clone());
+    let server = service_fn(move |request: Request<_>| {
+        seen.send(request.headers().get("grpc-timeout").and_then(nanos)).unwrap();
         let mut response = Response::new(String::new());
-        *response.headers_mut() = headers.clone();
+        *response.headers_mut() = answer.clone();
         std::future::ready(Ok::<_, ()>(response))
     });
     let mut request = Request::new(String::new());
@@ -60,7 +60,7 @@ fn check_grpc(headers: &HeaderMap) {
     let layer = HttpRetryLayer::grpc(Retry::new(Policy::default(), ManualClock::new()), |_| true);
     pollster::block_on(layer.layer(server).oneshot(request)).unwrap();
 
-    let timeouts = timeouts.take();
+    let timeouts: Vec<_> = timeouts.try_iter().collect();
     assert!(
         timeouts.len() <= 4
             && timeouts.iter().all(|left| timeouts[0].is_none() || *left <= timeouts[0])

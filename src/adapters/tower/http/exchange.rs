@@ -1,7 +1,7 @@
 //! Sending an HTTP request whose body cannot be cloned.
 
 use core::fmt::Debug;
-use core::task::{Context, Poll};
+use core::future::poll_fn;
 use core::time::Duration;
 use std::sync::Arc;
 
@@ -14,11 +14,9 @@ use super::replay::{Recording, RequestBody};
 use crate::adapters::exchange::Exchange;
 use crate::adapters::http::{Idempotent, RetryReport, has_idempotency_key, may_resend};
 use crate::adapters::http_client::errors::is_lasting;
-use crate::adapters::http_client::origins::{Origin, Origins};
 use crate::adapters::http_client::response_body::{LONGEST_KEPT, ResponseBody};
 use crate::adapters::http_client::{classify_reply, is_server_fault};
-use crate::controller::budget::Budget;
-use crate::controller::verdict::{StopReason, Verdict};
+use crate::controller::verdict::Verdict;
 use crate::policy::Policy;
 
 /// Says of a gRPC method's path whether it is safe to call twice.
@@ -29,7 +27,6 @@ pub(super) struct HttpRules {
     pub(super) grpc: Option<MethodRule>,
     pub(super) assume_idempotent: bool,
     pub(super) replay_limit: usize,
-    pub(super) origins: Origins,
 }
 
 impl HttpRules {
@@ -70,23 +67,24 @@ impl<B: Body> Reply<B> {
     fn grpc_metadata(&self) -> &HeaderMap {
         self.body.only_trailers().unwrap_or(self.head.headers())
     }
+
+    pub(super) fn into_response(mut self, report: RetryReport) -> Response<ResponseBody<B>> {
+        self.head.extensions_mut().insert(report);
+        self.head.map(|()| self.body)
+    }
 }
 
-impl<S: Service<Request<RequestBody<B>>> + Clone, B: Body> HttpExchange<S, B> {
-    /// The first attempt goes to `ready`, which holds whatever its `poll_ready` reserved.
-    pub(super) fn start(
-        ready: &mut S,
+impl<S, B: Body> HttpExchange<S, B> {
+    pub(super) fn new(
+        service: S,
         request: Request<B>,
         rules: &HttpRules,
         time_limit: Option<Duration>,
-    ) -> (Self, S::Future) {
+    ) -> Self {
         let (head, body) = request.into_parts();
         let head = Request::from_parts(head, ());
-        let limit = rules.may_resend(&head).then_some(rules.replay_limit);
-        let (body, first) = Recording::start(body, limit);
-        let attempt = ready.call(head.clone().map(|()| first));
-        let is_grpc = rules.grpc.is_some();
-        (Self { service: ready.clone(), head, body, is_grpc, time_limit }, attempt)
+        let body = Recording::new(body, rules.may_resend(&head).then_some(rules.replay_limit));
+        Self { service, head, body, is_grpc: rules.grpc.is_some(), time_limit }
     }
 }
 
@@ -96,16 +94,13 @@ where
     B: Body,
     R: Body,
 {
-    type Own = HttpRules;
     type Request = Request<()>;
     type Response = Response<()>;
     type Reply = Reply<R>;
-    type Output = Response<ResponseBody<R>>;
     type Error = S::Error;
-    type Attempt = S::Future;
 
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.service.poll_ready(cx)
+    async fn ready(&mut self) -> Result<(), S::Error> {
+        poll_fn(|cx| self.service.poll_ready(cx)).await
     }
 
     fn can_resend(&self) -> bool {
@@ -116,30 +111,28 @@ where
         self.body.reserve()
     }
 
-    fn resend(&mut self, _: &HttpRules, time_left: Option<Duration>) -> S::Future {
-        let mut request = self.head.clone().map(|()| self.body.replay());
+    async fn send(&mut self, time_left: Option<Duration>) -> Result<Reply<R>, S::Error> {
+        let mut request = self.head.clone().map(|()| self.body.next_body());
         let timeout = if self.is_grpc { grpc::timeout(request.headers()) } else { None };
         if let (Some(timeout), Some(limit), Some(left)) = (timeout, self.time_limit, time_left) {
             let passed = limit.saturating_sub(left);
             grpc::set_timeout(request.headers_mut(), timeout.saturating_sub(passed));
         }
-        self.service.call(request)
-    }
-
-    fn receive(&mut self, answer: Result<Response<R>, S::Error>) -> Result<Reply<R>, S::Error> {
-        let (head, body) = answer?.into_parts();
+        let (head, body) = self.service.call(request).await?.into_parts();
         Ok(Reply { head: Response::from_parts(head, ()), body: ResponseBody::new(body) })
     }
 
     /// A gRPC stream that fails before its first message may send its headers first. A caller who
     /// is still sending is not kept waiting for that.
-    fn poll_status(&mut self, reply: &mut Reply<R>, cx: &mut Context<'_>) -> Poll<()> {
+    async fn read_status(&mut self, reply: &mut Reply<R>) {
         let may_follow = self.is_grpc
             && reply.head.status().is_success()
             && grpc::code(reply.head.headers()).is_none()
             && self.body.can_replay()
             && self.body.is_complete();
-        if may_follow { reply.body.poll_read_ahead(0, cx).map(drop) } else { Poll::Ready(()) }
+        if may_follow {
+            poll_fn(|cx| reply.body.poll_read_ahead(0, cx)).await;
+        }
     }
 
     fn request(&self) -> &Request<()> {
@@ -167,19 +160,7 @@ where
             || self.is_grpc && grpc::is_server_fault(reply.grpc_metadata())
     }
 
-    fn origin_budget(&self, rules: &HttpRules, is_success: bool) -> Option<Arc<Budget>> {
-        let uri = self.head.uri();
-        let origin =
-            || Origin(uri.scheme_str().unwrap_or(""), uri.host().unwrap_or(""), uri.port_u16());
-        rules.origins.budget(origin, is_success)
-    }
-
-    fn poll_detach(&mut self, reply: &mut Reply<R>, cx: &mut Context<'_>) -> Poll<bool> {
-        reply.body.poll_read_ahead(LONGEST_KEPT, cx)
-    }
-
-    fn conclude(mut reply: Reply<R>, attempts: u32, gave_up: Option<StopReason>) -> Self::Output {
-        reply.head.extensions_mut().insert(RetryReport { attempts, gave_up });
-        reply.head.map(|()| reply.body)
+    async fn detach(reply: &mut Reply<R>) -> bool {
+        poll_fn(|cx| reply.body.poll_read_ahead(LONGEST_KEPT, cx)).await
     }
 }

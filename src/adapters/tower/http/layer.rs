@@ -1,8 +1,9 @@
-//! The layer, its service and their future.
+//! The layer's builder methods.
 
 use core::fmt;
-use core::pin::Pin;
-use core::task::{Context, Poll};
+use core::marker::PhantomData;
+use core::time::Duration;
+use std::boxed::Box;
 use std::sync::Arc;
 
 use http::{Request, Response};
@@ -13,13 +14,16 @@ use tower_service::Service;
 use super::exchange::{HttpExchange, HttpRules};
 use super::replay::RequestBody;
 use crate::adapters::call::Call;
-use crate::adapters::hooks::{CallHook, ClassifyExchange};
-use crate::adapters::http_client::origins::Origins;
+use crate::adapters::http::RetryReport;
+use crate::adapters::http_client::origins::{Origin, Origins};
 use crate::adapters::http_client::response_body::ResponseBody;
+use crate::adapters::send::SendUnlessWasm;
 use crate::adapters::settings::Settings;
+use crate::adapters::tower::RetryService;
 use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::retry::Retry;
+use crate::retry::hooks::RetryEvent;
 
 /// A layer that retries an HTTP or gRPC client, with any request body, `Clone` or not.
 ///
@@ -29,7 +33,8 @@ use crate::retry::Retry;
 /// a [`RetryReport`](crate::http::RetryReport).
 ///
 /// A request's extensions may hold [`Idempotent`](crate::http::Idempotent), or a
-/// [`Policy`](crate::Policy) of its own.
+/// [`Policy`](crate::Policy) of its own. `B` is the type of the requests' body, and `E` the inner
+/// service's error.
 ///
 /// ```
 /// # #[cfg(feature = "tokio")] {
@@ -42,17 +47,29 @@ use crate::retry::Retry;
 ///     .service(Client::builder(TokioExecutor::new()).build_http::<RequestBody<String>>());
 /// # }
 /// ```
-#[derive(Clone)]
 #[must_use = "add it to a stack with `ServiceBuilder::layer`"]
-pub struct HttpRetryLayer<C, H = ()>(Settings<C, H, HttpRules>);
+pub struct HttpRetryLayer<C, B, E> {
+    settings: Settings<C, Request<()>, Response<()>, E>,
+    rules: HttpRules,
+    origins: Origins,
+    body: PhantomData<fn(B)>,
+}
 
-impl<C> HttpRetryLayer<C> {
+/// The service that [`HttpRetryLayer`] makes of `S`. `B` is the type of the requests' body, `R` that
+/// of the inner service's responses' body, and `E` the inner service's error.
+pub type HttpRetryService<S, B, R, E> = RetryService<S, Request<B>, Response<ResponseBody<R>>, E>;
+
+impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// Retries HTTP by `retry`. If that has no budget, each origin gets a `Budget::new(100, 0.2)`,
     /// which this layer's clones and all their services share.
     pub fn new(retry: Retry<C>) -> Self {
-        let (replay_limit, origins) = (64 * 1024, Origins::default());
-        let rules = HttpRules { grpc: None, assume_idempotent: false, replay_limit, origins };
-        Self(Settings::new(retry, rules))
+        let rules = HttpRules { grpc: None, assume_idempotent: false, replay_limit: 64 * 1024 };
+        Self {
+            settings: Settings::new(retry),
+            rules,
+            origins: Origins::default(),
+            body: PhantomData,
+        }
     }
 
     /// Retries gRPC: a transport error, or `UNAVAILABLE` before any message has arrived.
@@ -79,123 +96,138 @@ impl<C> HttpRetryLayer<C> {
         is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> Self {
         let mut layer = Self::new(retry);
-        layer.0.own.grpc = Some(Arc::new(is_idempotent));
+        layer.rules.grpc = Some(Arc::new(is_idempotent));
         layer
     }
-}
 
-impl<C, H> HttpRetryLayer<C, H> {
-    adapter_methods!(HttpRetryLayer<C, H>, response: (Response<()>), error: for<Error> (Error));
-    timeout_method!(HttpRetryLayer<C, H>);
+    /// Retries only the errors for which `is_transient` is true.
+    ///
+    /// This and [`classify`](Self::classify) replace the adapter's own rule for errors. With
+    /// several, any can stop the call and the longest wait wins.
+    pub fn when(self, is_transient: impl Fn(&E) -> bool + Send + Sync + 'static) -> Self {
+        self.classify(move |error| Verdict::retry_if(is_transient(error)))
+    }
+
+    /// Asks `classify` what each error means, which lets it pass on a server's hint.
+    pub fn classify(mut self, classify: impl Fn(&E) -> Verdict + Send + Sync + 'static) -> Self {
+        self.settings.add_rule(move |_, outcome| outcome.err().map(&classify));
+        self
+    }
+
+    /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
+    /// is. With several rules, any can accept it and the longest wait wins.
+    pub fn classify_response(
+        mut self,
+        classify: impl Fn(&Response<()>) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_rule(move |_, outcome| outcome.ok().map(&classify));
+        self
+    }
 
     /// Like [`classify_response`](Self::classify_response), for a rule that needs the request too.
-    pub fn classify_exchange<P: Fn(&Request<()>, &Response<()>) -> Verdict>(
-        self,
-        classify: P,
-    ) -> HttpRetryLayer<C, (H, ClassifyExchange<P>)> {
-        HttpRetryLayer(self.0.and(ClassifyExchange(classify)))
+    pub fn classify_exchange(
+        mut self,
+        classify: impl Fn(&Request<()>, &Response<()>) -> Verdict + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_rule(move |request, outcome| Some(classify(request, outcome.ok()?)));
+        self
+    }
+
+    /// Calls `notify` with each response or error that will be retried, just before the wait.
+    pub fn on_retry(
+        mut self,
+        notify: impl Fn(Result<&Response<()>, &E>, RetryEvent) + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_listener(notify);
+        self
+    }
+
+    /// Drops an attempt that has no response after `per_attempt`, and treats it as having failed
+    /// with `error()`, as [`Run::timeout`](crate::Run::timeout) does. With
+    /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. Reading the
+    /// response's body is not limited.
+    pub fn timeout(
+        mut self,
+        per_attempt: Duration,
+        error: impl Fn() -> E + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.add_timeout(per_attempt, error);
+        self
+    }
+
+    /// Gives up at once when the budget is empty, as a request handler may want. Otherwise a call
+    /// [waits for the budget](crate::Run::wait_for_budget), within its policy's limits.
+    pub fn fail_fast(mut self) -> Self {
+        self.settings.waits_for_budget = false;
+        self
+    }
+
+    /// Retries with no budget at all.
+    pub fn without_budget(mut self) -> Self {
+        self.settings.remove_budget();
+        self
     }
 
     /// Treats every request as safe to send twice, POST and PATCH included.
     pub fn assume_idempotent(mut self) -> Self {
-        self.0.own.assume_idempotent = true;
+        self.rules.assume_idempotent = true;
         self
     }
 
     /// Records at most this much of a request's body, in place of 64 KiB. Recording never delays
     /// the sending. A larger body is sent once, whole.
     pub fn replay_limit(mut self, bytes: usize) -> Self {
-        self.0.own.replay_limit = bytes;
+        self.rules.replay_limit = bytes;
         self
     }
 }
 
-impl<S, C: Clone, H: Clone> Layer<S> for HttpRetryLayer<C, H> {
-    type Service = HttpRetryService<S, C, H>;
+impl<S, C, B, R, E> Layer<S> for HttpRetryLayer<C, B, E>
+where
+    S: Service<Request<RequestBody<B>>, Response = Response<R>, Error = E, Future: SendUnlessWasm>,
+    S: SendUnlessWasm + 'static,
+    C: Clock<Delay: SendUnlessWasm> + Clone + Send + Sync + 'static,
+    B: Body + SendUnlessWasm + 'static,
+    R: Body<Error: SendUnlessWasm> + SendUnlessWasm + 'static,
+    E: fmt::Debug + SendUnlessWasm + 'static,
+{
+    type Service = HttpRetryService<S, B, R, E>;
 
     fn layer(&self, inner: S) -> Self::Service {
-        HttpRetryService { inner, settings: Arc::new(self.0.clone()) }
+        let layer = Arc::new(self.clone());
+        RetryService::new(inner, move |service, request: Request<B>| {
+            let layer = Arc::clone(&layer);
+            Box::pin(async move {
+                let Self { settings, rules, origins, .. } = &*layer;
+                let (policy, uri) =
+                    (rules.policy_for(&request, settings.retry.policy()), request.uri());
+                let origin = Origin(
+                    uri.scheme_str().unwrap_or(""),
+                    uri.host().unwrap_or(""),
+                    uri.port_u16(),
+                );
+                let retry = settings.for_call(policy, || origins.budget(&origin));
+                let exchange =
+                    HttpExchange::new(service, request, rules, retry.policy().elapsed_limit());
+
+                let mut call = Call::new(settings, retry, exchange);
+                let reply = call.run().await?;
+                Ok(reply
+                    .into_response(RetryReport { attempts: call.attempts, gave_up: call.gave_up }))
+            })
+        })
     }
 }
 
-/// The service that [`HttpRetryLayer`] makes. It treats `poll_ready` as
-/// [`RetryService`](crate::tower::RetryService) does.
-#[derive(Clone)]
-pub struct HttpRetryService<S, C, H = ()> {
-    inner: S,
-    settings: Arc<Settings<C, H, HttpRules>>,
-}
-
-impl<S, C, H, B, R> Service<Request<B>> for HttpRetryService<S, C, H>
-where
-    S: Service<Request<RequestBody<B>>, Response = Response<R>, Error: fmt::Debug> + Clone,
-    C: Clock,
-    H: CallHook<Request<()>, Response<()>, S::Error>,
-    B: Body,
-    R: Body,
-{
-    type Response = Response<ResponseBody<R>>;
-    type Error = S::Error;
-    type Future = HttpResponseFuture<S, B, R, C, H>;
-
-    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
-        self.inner.poll_ready(cx)
-    }
-
-    fn call(&mut self, request: Request<B>) -> Self::Future {
-        let usual = self.settings.retry.policy();
-        let policy = self.settings.own.policy_for(&request, usual);
-        let time_limit = policy.unwrap_or(usual).elapsed_limit();
-        let send = |rules: &_| HttpExchange::start(&mut self.inner, request, rules, time_limit);
-        HttpResponseFuture { call: Call::start(Arc::clone(&self.settings), policy, send) }
+impl<C: Clone, B, E> Clone for HttpRetryLayer<C, B, E> {
+    fn clone(&self) -> Self {
+        let (rules, origins) = (self.rules.clone(), self.origins.clone());
+        Self { settings: self.settings.clone(), rules, origins, body: PhantomData }
     }
 }
 
-pin_project_lite::pin_project! {
-    /// The future of an [`HttpRetryService`]. `B` is the request's body, and `R` the response's.
-    #[must_use = "futures do nothing unless awaited"]
-    pub struct HttpResponseFuture<S, B, R, C, H = ()>
-    where
-        S: Service<Request<RequestBody<B>>, Response = Response<R>>,
-        S::Error: fmt::Debug,
-        B: Body,
-        R: Body,
-        C: Clock,
-    {
-        #[pin]
-        call: Call<HttpExchange<S, B>, Arc<Settings<C, H, HttpRules>>, C::Delay>,
-    }
-}
-
-impl<S, B: Body, R: Body, C: Clock, H> Future for HttpResponseFuture<S, B, R, C, H>
-where
-    S: Service<Request<RequestBody<B>>, Response = Response<R>, Error: fmt::Debug>,
-    H: CallHook<Request<()>, Response<()>, S::Error>,
-{
-    type Output = Result<Response<ResponseBody<R>>, S::Error>;
-
-    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        self.project().call.poll(cx)
-    }
-}
-
-impl<C: fmt::Debug, H> fmt::Debug for HttpRetryLayer<C, H> {
+impl<C: fmt::Debug, B, E> fmt::Debug for HttpRetryLayer<C, B, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("HttpRetryLayer").field(&self.0).finish()
-    }
-}
-
-impl<S: fmt::Debug, C: fmt::Debug, H> fmt::Debug for HttpRetryService<S, C, H> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("HttpRetryService").field(&self.inner).field(&self.settings).finish()
-    }
-}
-
-impl<S, B: Body, R: Body, C: Clock, H> fmt::Debug for HttpResponseFuture<S, B, R, C, H>
-where
-    S: Service<Request<RequestBody<B>>, Response = Response<R>, Error: fmt::Debug>,
-{
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpResponseFuture").finish_non_exhaustive()
+        f.debug_tuple("HttpRetryLayer").field(&self.settings).finish()
     }
 }

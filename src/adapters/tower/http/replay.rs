@@ -34,7 +34,8 @@ pin_project_lite::pin_project! {
 pub(super) enum Recording<B> {
     Empty,
     Tape(SharedTape<B>),
-    None,
+    /// The body can be sent once, and is here until then.
+    Unrecorded(Option<B>),
 }
 
 pub(super) struct SharedTape<B>(Arc<Mutex<Tape<B>>>);
@@ -58,15 +59,16 @@ struct Reader<B> {
     has_ended: bool,
 }
 
-/// An error and not an end, so that a server cannot take the part for the whole.
+/// An upload that is broken off fails with this. If it just ended, the server could mistake what it
+/// has received for the whole body.
 #[derive(Debug, thiserror::Error)]
 #[error("the request's body has gone to a later attempt")]
 struct Superseded;
 
 impl<B: Body> Recording<B> {
-    /// Also gives the first attempt's body. With no `limit`, nothing is recorded.
-    pub(super) fn start(body: B, limit: Option<usize>) -> (Self, RequestBody<B>) {
-        let recording = match limit {
+    /// With no `limit`, nothing is recorded.
+    pub(super) fn new(body: B, limit: Option<usize>) -> Self {
+        match limit {
             Some(_) if body.is_end_stream() => Self::Empty,
             Some(limit) if body.size_hint().lower() <= limit as u64 => {
                 Self::Tape(SharedTape(Arc::new(Mutex::new(Tape {
@@ -78,17 +80,15 @@ impl<B: Body> Recording<B> {
                     waker: None,
                 }))))
             }
-            _ => return (Self::None, RequestBody { unrecorded: Some(body), reader: None }),
-        };
-        let body = recording.replay();
-        (recording, body)
+            _ => Self::Unrecorded(Some(body)),
+        }
     }
 
     pub(super) fn can_replay(&self) -> bool {
         match self {
             Self::Empty => true,
             Self::Tape(tape) => tape.lock().room.is_some(),
-            Self::None => false,
+            Self::Unrecorded(_) => false,
         }
     }
 
@@ -96,7 +96,7 @@ impl<B: Body> Recording<B> {
     pub(super) fn is_complete(&self) -> bool {
         match self {
             Self::Tape(tape) => tape.lock().source.as_deref().is_none_or(Body::is_end_stream),
-            Self::Empty | Self::None => true,
+            Self::Empty | Self::Unrecorded(_) => true,
         }
     }
 
@@ -114,8 +114,13 @@ impl<B: Body> Recording<B> {
         true
     }
 
-    pub(super) fn replay(&self) -> RequestBody<B> {
-        let Self::Tape(tape) = self else { return RequestBody { unrecorded: None, reader: None } };
+    /// The body for the next attempt.
+    pub(super) fn next_body(&mut self) -> RequestBody<B> {
+        let tape = match self {
+            Self::Empty => return RequestBody { unrecorded: None, reader: None },
+            Self::Unrecorded(body) => return RequestBody { unrecorded: body.take(), reader: None },
+            Self::Tape(tape) => tape,
+        };
         let (turn, tape) = (tape.lock().turn, SharedTape(Arc::clone(&tape.0)));
         let reader = Reader { tape, turn, next_chunk: 0, has_ended: false };
         RequestBody { unrecorded: None, reader: Some(reader) }
@@ -149,7 +154,7 @@ impl<B: Body<Error: Into<BoxError>>> Reader<B> {
         let polled = poll_bytes(source.as_mut(), cx).map_err(Into::into);
         match &polled {
             Poll::Pending => tape.waker = Some(cx.waker().clone()),
-            Poll::Ready(Some(Err(_))) => tape.spoil(),
+            Poll::Ready(Some(Err(_))) => tape.stop_recording(),
             Poll::Ready(frame) => match frame.as_ref().and_then(|frame| frame.as_ref().ok()) {
                 Some(frame) if frame.is_data() => {
                     frame.data_ref().into_iter().for_each(|data| tape.record(data))
@@ -193,13 +198,13 @@ impl<B> Tape<B> {
     fn record(&mut self, data: &Bytes) {
         self.room = self.room.and_then(|room| room.checked_sub(data.len()));
         if self.room.is_none() {
-            self.spoil();
+            self.stop_recording();
         } else if !data.is_empty() {
             self.chunks.push(data.clone());
         }
     }
 
-    fn spoil(&mut self) {
+    fn stop_recording(&mut self) {
         (self.room, self.chunks) = (None, Vec::new());
     }
 }

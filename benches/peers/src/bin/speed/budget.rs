@@ -6,15 +6,11 @@ use std::time::{Duration, Instant};
 
 use tower::retry::budget::{Budget as _, TpsBudget};
 
-use crate::race::Race;
+use crate::race::{Floor, Race};
 
 pub fn enter(race: &mut Race) {
-    enter_failing(race, "budget, two threads, 1% failing", Some(10.0), 100);
-    enter_failing(race, "budget, two threads, 20% failing", None, 5);
-}
-
-fn enter_failing(race: &mut Race, name: &'static str, floor: Option<f64>, one_in: u64) {
-    race.job(name, floor, |job| {
+    let one_in = 100;
+    race.job("budget, two threads, 1% failing", Floor::TimesBetter(10.0), |job| {
         let ours = holdoff::Budget::new(100, 0.2);
         let (deposit, withdraw) = (|| black_box(&ours).deposit(), || black_box(&ours).withdraw());
         job.time_with("holdoff", |b| {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use backoff::backoff::Backoff as _;
 use backon::BackoffBuilder;
-use holdoff::{Clock, TokioClock};
+use holdoff::Clock;
 use relentless::{RetryState, Wait};
 
-use crate::race::{Job, Race};
+use crate::race::{Floor, Job, Race};
 use crate::setup::{self, RETRIES};
 
 pub fn enter(race: &mut Race) {
-    race.job("eight delays, factor 2", Some(2.0), |job| {
+    race.job("eight delays, factor 2", Floor::TimesBetter(2.0), |job| {
         enter_any_factor(job, 2.0);
         let (reliakit, tokio_retry) = (setup::reliakit(), setup::tokio_retry());
         let exponential = setup::exponential_backoff();
@@ -20,7 +20,7 @@ pub fn enter(race: &mut Race) {
         job.time("tokio-retry", || drain(setup::tokio_retry_delays(black_box(&tokio_retry))));
         job.time("exponential-backoff", || drain(black_box(&exponential).iter().flatten()));
     });
-    race.job("eight delays, factor 1.6", Some(2.0), |job| enter_any_factor(job, 1.6));
+    race.job("eight delays, factor 1.6", Floor::TimesBetter(2.0), |job| enter_any_factor(job, 1.6));
 }
 
 fn enter_any_factor(job: &mut Job, factor: f64) {
@@ -28,7 +28,7 @@ fn enter_any_factor(job: &mut Job, factor: f64) {
     let ours = (policy.backoff(), policy.jitter());
     job.time("holdoff", || {
         let (backoff, jitter) = black_box(&ours);
-        drain(backoff.delays(*jitter, TokioClock.entropy()));
+        drain(backoff.delays(*jitter, setup::NoWait.entropy()));
     });
 
     let builder = setup::backon(factor);

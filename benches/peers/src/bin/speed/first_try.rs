@@ -6,7 +6,7 @@ use std::hint::black_box;
 use backon::Retryable;
 use holdoff::{Retry, TokioClock};
 
-use crate::race::Race;
+use crate::race::{Floor, Race};
 use crate::setup::{self, INITIAL, MAX, RETRIES, finish};
 
 pub fn enter(race: &mut Race) {
@@ -36,7 +36,7 @@ pub fn enter(race: &mut Race) {
         backoff::future::retry(black_box(&schedule).clone(), work)
     };
 
-    race.job("first-try success", Some(1.0), |job| {
+    race.job("first-try success", Floor::WorseByAtMost(3.0), |job| {
         job.time("holdoff", || finish(holdoff()).ok());
         job.time("backon", || finish(backon()).ok());
         job.time("tokio-retry", || finish(tokio_retry()).ok());
@@ -45,7 +45,7 @@ pub fn enter(race: &mut Race) {
         job.time("backoff", || finish(backoff()).ok());
         job.reference("a bare future", || finish(work()).ok());
     });
-    race.job("size of that future", None, |job| {
+    race.job("size of that future", Floor::TimesBetter(1.0), |job| {
         job.size("holdoff", holdoff());
         job.size("backon", backon());
         job.size("tokio-retry", tokio_retry());

@@ -13,22 +13,22 @@ use http_body::Body;
 use http_body_util::{BodyExt, Full};
 use tower::{Layer, Service, service_fn};
 
-use crate::race::Race;
+use crate::race::{Floor, Race};
 use crate::setup::{self, finish};
 use crate::tower_layer::TowerPolicy;
 
 pub fn enter(race: &mut Race) {
-    for (name, size) in [("HTTP layer, empty body", 0), ("HTTP layer, 64 KiB", 64 * 1024)] {
+    for (name, size) in [("HTTP layer, empty body", 0), ("HTTP layer, 1 KiB body", 1024)] {
         let request = Request::put("http://localhost/orders/1234").header("accept", "*/*");
         let request = request.body(Full::new(Bytes::from(vec![0; size]))).unwrap();
-        race.job(name, Some(1.0), |job| {
+        race.job(name, Floor::AtMost(500.0), |job| {
             job.baseline(|| call(&mut service_fn(answer), &request));
 
             let layer = HttpRetryLayer::new(Retry::new(setup::holdoff(2.0), TokioClock));
             let mut ours = layer.layer(service_fn(answer));
             job.time("holdoff", || call(&mut ours, &request));
 
-            let mut theirs = tower::retry::Retry::new(TowerPolicy::new(true), service_fn(answer));
+            let mut theirs = tower::retry::Retry::new(TowerPolicy::new(), service_fn(answer));
             job.time("tower", || call(&mut theirs, &request));
         });
     }

@@ -14,8 +14,6 @@ mod tower_layer;
 
 fn main() {
     let mut race = race::Race::new(std::env::args().nth(1).unwrap_or_default());
-    eight_retries::enter_on_tokio(&mut race);
-
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     let _context = runtime.enter();
     first_try::enter(&mut race);

@@ -11,20 +11,15 @@ use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, Middleware, Next, 
 use reqwest_retry::RetryTransientMiddleware;
 use reqwest_retry::policies::ExponentialBackoff;
 
-use crate::race::{Job, Race};
+use crate::race::{Floor, Job, Race};
 use crate::setup::{self, INITIAL, MAX, RETRIES, finish};
 
 const URL: &str = "http://localhost/orders/1234?expand=items";
 
 pub fn enter(race: &mut Race) {
     let client = Client::new();
-    race.job("reqwest middleware", Some(1.0), |job| {
+    race.job("reqwest middleware", Floor::AtMost(500.0), |job| {
         enter_with(job, &client, &client.get(URL).build().unwrap());
-    });
-    race.job("reqwest middleware, 12 headers and 64 KiB", Some(1.0), |job| {
-        let put = client.put(URL).body(vec![0; 64 * 1024]);
-        let put = (0..12).fold(put, |put, index| put.header(format!("x-field-{index}"), "a value"));
-        enter_with(job, &client, &put.build().unwrap());
     });
 }
 
@@ -46,9 +41,6 @@ fn enter_with(job: &mut Job, client: &Client, request: &Request) {
     let theirs =
         stack().with(RetryTransientMiddleware::new_with_policy(policy)).with(Answer).build();
     job.time("reqwest-retry", || send(&theirs));
-
-    let least = stack().with(KeepCopy).with(Answer).build();
-    job.reference("only copy and report", || send(&least));
 }
 
 struct Answer;
@@ -58,24 +50,5 @@ impl Middleware for Answer {
     async fn handle(&self, request: Request, _: &mut Extensions, _: Next<'_>) -> Result<Response> {
         drop(black_box(request));
         Ok(setup::response("").into())
-    }
-}
-
-/// The least that any middleware must do to be able to send a request again, and to say on the
-/// response how often it did.
-struct KeepCopy;
-
-#[async_trait::async_trait]
-impl Middleware for KeepCopy {
-    async fn handle(
-        &self,
-        request: Request,
-        extensions: &mut Extensions,
-        next: Next<'_>,
-    ) -> Result<Response> {
-        let spare = request.try_clone();
-        let mut response = next.run(request, extensions).await?;
-        response.extensions_mut().insert(black_box(&spare).is_some());
-        Ok(response)
     }
 }

@@ -13,6 +13,14 @@ pub struct Race {
     rows: Vec<String>,
 }
 
+/// What holdoff's figure must be, beside the best peer's.
+#[derive(Clone, Copy, Debug)]
+pub enum Floor {
+    TimesBetter(f64),
+    WorseByAtMost(f64),
+    AtMost(f64),
+}
+
 /// One job, and each entrant's figure for it. Lower is better.
 pub struct Job<'a> {
     race: &'a mut Race,
@@ -33,7 +41,7 @@ impl Race {
         Self { criterion, filter, rows: Vec::new() }
     }
 
-    pub fn job(&mut self, name: &'static str, floor: Option<f64>, entrants: impl FnOnce(&mut Job)) {
+    pub fn job(&mut self, name: &'static str, floor: Floor, entrants: impl FnOnce(&mut Job)) {
         if !name.contains(&self.filter) {
             return;
         }
@@ -86,7 +94,7 @@ impl Job<'_> {
         estimates["median"]["point_estimate"].as_f64().unwrap()
     }
 
-    fn row(mut self, floor: Option<f64>) -> String {
+    fn row(mut self, floor: Floor) -> String {
         let (unit, ours) =
             (self.unit, self.figures.iter().position(|(name, _)| *name == "holdoff"));
         let (_, ours) = self.figures.remove(ours.expect("holdoff enters every job"));
@@ -96,9 +104,12 @@ impl Job<'_> {
         let round =
             |figure: f64| format!("{figure:.*}", usize::from(figure < 100.0 && unit == "ns"));
         let ratio = best / ours;
-        let floor = floor.map_or(String::new(), |floor| {
-            format!("{floor}x, {}", if ratio >= floor { "holds" } else { "BROKEN" })
-        });
+        let holds = match floor {
+            Floor::TimesBetter(times) => ratio >= times,
+            Floor::WorseByAtMost(margin) => ours <= best + margin,
+            Floor::AtMost(limit) => ours <= limit,
+        };
+        let floor = format!("{floor:?}, {}", if holds { "holds" } else { "BROKEN" });
         let others = self.figures.iter().chain(&self.references);
         let others: Vec<_> =
             others.map(|(name, figure)| format!("{name} {}", round(*figure))).collect();

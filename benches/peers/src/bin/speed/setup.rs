@@ -5,6 +5,7 @@
 use std::future::{Ready, ready};
 use std::hint::black_box;
 use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -105,7 +106,7 @@ pub fn finish<F: Future>(future: F) -> F::Output {
     }
 }
 
-/// A clock that takes each delay and does not wait. Its entropy is a real clock's.
+/// A clock that takes each delay and makes no system call. Its seeds come from a shared counter.
 #[derive(Clone, Copy)]
 pub struct NoWait;
 
@@ -134,6 +135,27 @@ impl Clock for NoWait {
     }
 
     #[inline]
+    fn entropy(&self) -> u64 {
+        static DRAWN: AtomicU64 = AtomicU64::new(0);
+        DRAWN.fetch_add(1, Relaxed)
+    }
+}
+
+/// Like `NoWait`, with the seeds of the real clocks. They ask for the process id once in each run,
+/// so that forked processes differ. No peer does that.
+pub struct SystemEntropy;
+
+impl Clock for SystemEntropy {
+    type Delay = Ready<()>;
+
+    fn now_nanos(&self) -> u64 {
+        0
+    }
+
+    fn delay(&self, delay: Duration) -> Ready<()> {
+        skip_async(delay)
+    }
+
     fn entropy(&self) -> u64 {
         TokioClock.entropy()
     }

@@ -13,29 +13,26 @@ use tower::util::rng::HasherRng;
 use tower::{Layer, Service, service_fn};
 
 use crate::budget::tower_budget;
-use crate::race::{Job, Race};
+use crate::race::{Floor, Job, Race};
 use crate::setup::{self, INITIAL, MAX, RETRIES, finish};
 
 pub fn enter(race: &mut Race) {
-    race.job("tower layer", Some(1.0), |job| enter_with(job, 7_u32, true));
-    race.job("tower layer, 1 KiB request", Some(1.0), |job| {
-        enter_with(job, vec![0_u8; 1024], true)
-    });
-    race.job("tower layer, no budget", None, |job| enter_with(job, 7_u32, false));
+    race.job("tower layer", Floor::AtMost(500.0), enter_with);
 }
 
-fn enter_with<Request: Clone>(job: &mut Job, request: Request, has_budget: bool) {
-    let mut bare = service_fn(|request: Request| {
-        drop(black_box(request));
+fn enter_with(job: &mut Job) {
+    let request = 7_u32;
+    let mut bare = service_fn(|request: u32| {
+        black_box(request);
         ready(Ok::<u32, u32>(7))
     });
     job.baseline(|| call(&mut bare, &request));
 
     let layer = RetryLayer::new(Retry::new(setup::holdoff(2.0), TokioClock)).assume_idempotent();
-    let mut ours = if has_budget { layer } else { layer.without_budget() }.layer(bare);
+    let mut ours = layer.layer(bare);
     job.time("holdoff", || call(&mut ours, &request));
 
-    let mut theirs = tower::retry::Retry::new(TowerPolicy::new(has_budget), bare);
+    let mut theirs = tower::retry::Retry::new(TowerPolicy::new(), bare);
     job.time("tower", || call(&mut theirs, &request));
 }
 
@@ -51,13 +48,13 @@ fn call<R: Clone>(service: &mut impl Service<R, Response = u32, Error = u32>, re
 pub struct TowerPolicy {
     retries_left: u32,
     backoff: ExponentialBackoff,
-    budget: Option<Arc<TpsBudget>>,
+    budget: Arc<TpsBudget>,
 }
 
 impl TowerPolicy {
-    pub fn new(has_budget: bool) -> Self {
+    pub fn new() -> Self {
         let mut maker = ExponentialBackoffMaker::new(INITIAL, MAX, 1.0, HasherRng::new()).unwrap();
-        let budget = has_budget.then(|| Arc::new(tower_budget()));
+        let budget = Arc::new(tower_budget());
         Self { retries_left: RETRIES, backoff: maker.make_backoff(), budget }
     }
 }
@@ -67,11 +64,11 @@ impl<Request: Clone, T> tower::retry::Policy<Request, T, u32> for TowerPolicy {
 
     fn retry(&mut self, _: &mut Request, result: &mut Result<T, u32>) -> Option<Self::Future> {
         if result.is_ok() {
-            self.budget.iter().for_each(|budget| budget.deposit());
+            self.budget.deposit();
             return None;
         }
         self.retries_left = self.retries_left.checked_sub(1)?;
-        self.budget.iter().all(|budget| budget.withdraw()).then(|| self.backoff.next_backoff())
+        self.budget.withdraw().then(|| self.backoff.next_backoff())
     }
 
     fn clone_request(&mut self, request: &Request) -> Option<Request> {

@@ -1,13 +1,13 @@
-//! `reqwest-middleware` wants `Send` futures everywhere but in the browser.
+//! An adapter boxes its future, which is `Send` everywhere but on wasm32.
 
 use core::pin::Pin;
 use std::boxed::Box;
 
 #[cfg(not(target_arch = "wasm32"))]
-pub(super) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 #[cfg(target_arch = "wasm32")]
-pub(super) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
 
 /// `Send`, except on wasm32, where it is every type.
 #[cfg(not(target_arch = "wasm32"))]

@@ -1,23 +1,23 @@
-//! Where a `Retry`'s tokens come from: a static budget, a shared one, or nowhere.
+//! How a `Retry` points to its budget, which may be static, shared or absent.
 
 use crate::controller::budget::Budget;
 
 /// Two fields and not an enum, because a `const fn` cannot overwrite an `Arc`.
 #[derive(Clone, Debug)]
-pub(super) struct Funds {
+pub(super) struct BudgetRef {
     pub(super) borrowed: Option<&'static Budget>,
     #[cfg(feature = "std")]
     pub(super) shared: Option<std::sync::Arc<Budget>>,
 }
 
-impl Funds {
-    pub(super) const UNLIMITED: Self = Self {
+impl BudgetRef {
+    pub(super) const NONE: Self = Self {
         borrowed: None,
         #[cfg(feature = "std")]
         shared: None,
     };
 
-    pub(super) fn budget(&self) -> Option<&Budget> {
+    pub(super) fn get(&self) -> Option<&Budget> {
         #[cfg(feature = "std")]
         if let Self { borrowed: None, shared: Some(budget) } = self {
             return Some(budget);

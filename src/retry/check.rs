@@ -1,0 +1,56 @@
+//! The future of `Attempts::check`.
+//!
+//! An `async fn` would have `H::Error` in its type. When that is a boxed error, rustc fails to work
+//! it out while it checks that the caller's future is `Send`, so the loop could not be spawned.
+
+use core::pin::Pin;
+use core::task::{Context, Poll, ready};
+
+use super::as_retry::AsRetry;
+use super::attempts::Attempts;
+use super::cancel::AsyncSignal;
+use super::error::RetryError;
+use super::hooks::HookSet;
+use super::session::TimerOf;
+use crate::clock::Clock;
+use crate::controller::wait::Sleep;
+
+pin_project_lite::pin_project! {
+    pub(super) struct Check<'a, R, H, S, T, E>
+    where
+        R: AsRetry,
+        R::Clock: Clock,
+    {
+        pub(super) attempts: &'a mut Attempts<R, H, S>,
+        // The first poll takes this.
+        pub(super) result: Option<Result<T, E>>,
+        #[pin]
+        pub(super) timer: TimerOf<R>,
+    }
+}
+
+impl<R, H, S, T, E> Future for Check<'_, R, H, S, T, E>
+where
+    R: AsRetry<Clock: Clock>,
+    H: HookSet<T, E>,
+    S: AsyncSignal + Unpin,
+{
+    type Output = Result<Option<T>, RetryError<H::Error>>;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut this = self.project();
+        let attempts = &mut **this.attempts;
+        let cancelled = Pin::new(&mut attempts.signal).poll_fired(cx);
+        if let Some(result) = this.result.take() {
+            let rejected = match attempts.accept(result) {
+                Ok(value) => return Poll::Ready(Ok(Some(value))),
+                Err(rejected) => rejected,
+            };
+            let Attempts { session, hooks, .. } = attempts;
+            let wait = session.reject(hooks, rejected, cancelled, Sleep::Interruptible)?;
+            this.timer.set(session.start_timer(wait));
+        }
+        let ended = ready!(attempts.session.poll_wait(this.timer, cancelled, cx));
+        Poll::Ready(attempts.session.resume(attempts.hooks.slot(), ended).map(|()| None))
+    }
+}
