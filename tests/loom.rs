@@ -2,7 +2,7 @@
 
 #![cfg(not(target_arch = "wasm32"))]
 
-#[path = "../src/controller/budget.rs"]
+#[path = "../src/controller/budget/mod.rs"]
 #[allow(dead_code, reason = "what has no race of its own")]
 mod budget;
 #[path = "../src/controller/permit.rs"]
@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use budget::Budget;
 use loom::thread;
-use permit::{Permit, PermitKind, RetryOutcome};
+use permit::{FailedAttempt, Permit, Timing};
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -44,9 +44,11 @@ fn race(burst: u32, prepare: fn(&Budget), jobs: &'static [Job], check: fn(u32, &
     loom::model(move || {
         let budget = Arc::new(Budget::new(burst, 0.5));
         // Each atomic is made when first used, which must be on this thread.
-        budget.settle(budget.admit(true, || 0).unwrap(), RetryOutcome::Unsent);
-        (0..burst).for_each(|_| assert!(budget.withdraw()));
-        assert!(budget.admit(false, || 0).is_none());
+        let timing = Some(Timing { took: 0, now: 0 });
+        budget.on_success(None, timing);
+        budget.on_failure(&FailedAttempt { is_retry: true, is_throttled: false, timing }, 0);
+        budget.on_hedgeable_attempt();
+        (0..burst).for_each(|_| assert!(budget.admit(false, || 0).is_some()));
         (0..2 * burst).for_each(|_| budget.deposit());
 
         prepare(&budget);
@@ -70,7 +72,7 @@ fn deposit(budget: &Budget) -> bool {
 }
 
 fn refund(budget: &Budget) -> bool {
-    budget.settle(Permit { kind: PermitKind::Token, is_limited: false }, RetryOutcome::Unsent);
+    budget.on_retry_unsent(Permit::Token);
     false
 }
 
@@ -107,28 +109,29 @@ fn no_probe_slips_in_behind_the_last_token() {
 }
 
 #[test]
-fn a_token_and_a_probe_do_not_share_the_last_place() {
-    // The holder's token comes back, so only the place can keep the other out.
-    fn hold(budget: &Budget) -> bool {
-        budget.admit(true, || SECOND).inspect(|_| _ = refund(budget)).is_some()
+fn old_trouble_is_forgotten_once() {
+    fn token_after_a_minute(budget: &Budget) -> bool {
+        budget.admit(false, || 60 * SECOND) == Some(Permit::Token)
     }
-    race(1, |_| (), &[hold as Job; 2], |winners, _| assert_eq!(winners, 1));
+    race(2, spend::<2>, &[token_after_a_minute as Job; 2], |winners, budget| {
+        assert!(winners > 0 && winners + budget.available() == 2);
+    });
 }
 
-/// A panic gives a permit back through the same `drop`, which `tests/retry/holding_off.rs` checks.
 #[test]
-fn runs_dropped_in_a_wait_or_in_flight_leak_no_place() {
-    fn dropped<const IS_SENT: bool>(budget: &Budget) -> bool {
-        let outcome = if IS_SENT { RetryOutcome::Failed } else { RetryOutcome::Unsent };
-        budget.admit(true, || 0).map(|permit| budget.settle(permit, outcome)).is_some()
+fn racing_slow_failures_are_all_counted_toward_a_queue() {
+    fn fail_slowly(budget: &Budget) -> bool {
+        let timing = Some(Timing { took: SECOND, now: SECOND });
+        budget.on_failure(&FailedAttempt { is_retry: false, is_throttled: false, timing }, SECOND);
+        false
     }
-    race(
-        1,
-        |_| (),
-        &[dropped::<false>, dropped::<true>],
-        |_, budget| {
-            assert!(budget.admit(true, || SECOND).is_some(), "the only place is free");
-            assert!(budget.admit(true, || 3 * SECOND).is_none(), "and there is only one");
-        },
-    );
+    let six = |budget: &Budget| (0..6).for_each(|_| _ = fail_slowly(budget));
+    race(3, six, &[fail_slowly as Job; 2], |_, budget| {
+        assert_eq!((budget.available(), budget.admit_last(SECOND)), (0, None));
+    });
+}
+
+#[test]
+fn one_thread_wins_the_last_hedge() {
+    race(2, |_| (), &[Budget::admit_hedge as Job; 2], |winners, _| assert_eq!(winners, 1));
 }

@@ -111,6 +111,11 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         if outcome.is_ok_and(is_accepted) {
             return None;
         }
+        let cause = match outcome {
+            Ok(reply) if exchange.is_throttled(reply) => Cause::Throttled,
+            Err(_) if callers.is_some() || cause == Cause::Timeout => cause,
+            _ => Cause::Fault,
+        };
         let obstacle = (!exchange.can_resend()).then_some(StopReason::CannotResend);
         Some(Failure { verdict, cause, obstacle })
     }

@@ -37,6 +37,11 @@ pub(super) trait Exchange {
         false
     }
 
+    /// Whether the server says that the client is sending too much.
+    fn is_throttled(&self, _reply: &Self::Reply) -> bool {
+        false
+    }
+
     /// Reads `reply` into memory, so that it holds no connection. Gives false if it is too large.
     async fn detach(_reply: &mut Self::Reply) -> bool {
         true

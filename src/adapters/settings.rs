@@ -12,11 +12,6 @@ use crate::retry::Retry;
 use crate::retry::hooks::RetryEvent;
 use crate::retry::timeout::shorter;
 
-/// For a service, or an origin, whose `Retry` has no budget.
-pub(super) const fn default_budget() -> Budget {
-    Budget::new(100, 0.2)
-}
-
 /// Gives `None` for an outcome that it has no opinion on.
 type Rule<Q, R, E> = Arc<dyn Fn(&Q, Result<&R, &E>) -> Option<Verdict> + Send + Sync>;
 type Listener<R, E> = Arc<dyn Fn(Result<&R, &E>, RetryEvent) + Send + Sync>;

@@ -11,7 +11,7 @@ const WAITS_SUMMED: u32 = 4096;
 impl Policy {
     /// The longest that one run's waits can add up to, or `None` if nothing limits the run.
     ///
-    /// Time in the operation is not included. Nor are server hints, each of which can lift a wait
+    /// Time in the operation is not included, even for an attempt that a budget holds back. Nor are server hints, each of which can lift a wait
     /// to an eighth above [`max_hint`](Self::max_hint); [`max_elapsed`](Self::max_elapsed) bounds
     /// both. The figure is never too low, and may be too high if delays still grow after 4,096
     /// waits or if `reset_after` applies to a table.

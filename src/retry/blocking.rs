@@ -62,13 +62,14 @@ impl<'a, C, F, L, U, K, S> Blocking<'a, C, F, Hooks<L, U, K>, S> {
 
     /// Holds off when the budget is empty, as [`Run::wait_for_budget`](crate::Run::wait_for_budget)
     /// does.
-    pub fn wait_for_budget<T, E, X>(self) -> Blocking<'a, C, F, Hooks<L, U, Option<X>>, S>
+    pub fn wait_for_budget<T, E, X>(mut self) -> Blocking<'a, C, F, Hooks<L, U, Option<X>>, S>
     where
         F: FnMut() -> Result<T, E>,
         U: ValueHook<T, E, Error = X>,
         K: ErrorSlot<X>,
     {
-        Blocking { attempts: self.attempts.wait_for_budget(), operation: self.operation }
+        self.attempts.session.controller.wait_for_budget();
+        self.map_hooks(Hooks::keeping_errors)
     }
 
     fn map_hooks<N>(self, change: impl FnOnce(Hooks<L, U, K>) -> N) -> Blocking<'a, C, F, N, S> {

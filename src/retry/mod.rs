@@ -47,7 +47,7 @@ use crate::policy::Policy;
 /// ```
 /// use holdoff::{Budget, Policy, Retry, StdClock};
 ///
-/// static BUDGET: Budget = Budget::new(100, 0.1);
+/// static BUDGET: Budget = Budget::standard();
 /// static RETRY: Retry<StdClock> = Retry::new(Policy::DEFAULT, StdClock).budget(&BUDGET);
 ///
 /// let folder = RETRY.blocking(std::env::current_dir).run()?;

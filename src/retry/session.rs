@@ -42,28 +42,8 @@ impl<R: AsRetry> Session<R> {
         self.retry.as_retry().clock()
     }
 
-    pub(crate) fn succeed(&mut self) {
-        self.controller.succeed(self.retry.as_retry().budget.get());
-    }
-
-    pub(super) fn progress(&mut self) {
-        self.succeed();
-        self.controller.progress();
-    }
-
     pub(crate) fn finish(&mut self) {
         self.controller.finish(self.retry.as_retry().budget.get());
-    }
-
-    /// Passes on an attempt's value if it is a success.
-    pub(super) fn accept<T, E, H: HookSet<T, E>>(
-        &mut self,
-        hooks: &mut H,
-        value: T,
-    ) -> Result<T, Rejected<E, H::Error>> {
-        let value = hooks.values().accept(value).map_err(Rejected::NotReady)?;
-        self.succeed();
-        Ok(value)
     }
 
     /// Gives up in a wait, which only a run that keeps its last error can do.
@@ -85,6 +65,26 @@ impl<R: AsRetry> Session<R> {
 impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     pub(crate) fn begin_attempt(&mut self) {
         self.controller.begin_attempt(&self.retry);
+    }
+
+    pub(crate) fn succeed(&mut self) {
+        self.controller.succeed(&self.retry);
+    }
+
+    pub(super) fn progress(&mut self) {
+        self.succeed();
+        self.controller.progress();
+    }
+
+    /// Passes on an attempt's value if it is a success.
+    pub(super) fn accept<T, E, H: HookSet<T, E>>(
+        &mut self,
+        hooks: &mut H,
+        value: T,
+    ) -> Result<T, Rejected<E, H::Error>> {
+        let value = hooks.values().accept(value).map_err(Rejected::NotReady)?;
+        self.succeed();
+        Ok(value)
     }
 
     pub(super) fn connect(&mut self) {

@@ -335,11 +335,12 @@ async fn the_budget_is_the_retrys_or_the_origins_or_none() {
         server.bodies().len() - before - 50
     };
 
-    let by_origin = RetryMiddleware::new(retry.clone());
+    let by_origin = RetryMiddleware::new(retry.clone()).fail_fast();
     assert_eq!([retries(&by_origin, &a).await, retries(&by_origin, &b).await], [100, 100]);
     assert_eq!(retries(&by_origin.without_budget(), &a).await, 150);
 
-    let shared = RetryMiddleware::new(retry.shared_budget(Arc::new(Budget::new(7, 0.1))));
+    let shared =
+        RetryMiddleware::new(retry.shared_budget(Arc::new(Budget::new(7, 0.1)))).fail_fast();
     assert_eq!([retries(&shared, &a).await, retries(&shared, &b).await], [7, 0]);
     assert_eq!(retries(&shared.without_budget(), &a).await, 150);
 }

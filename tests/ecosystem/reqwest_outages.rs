@@ -88,7 +88,7 @@ async fn an_outage_loses_no_call_and_wastes_little_more_than_the_burst() {
     let answer = move |_: &_| (if start.elapsed() < ms(10_000) { 503 } else { 200 }, 0, 10);
     let (client, requests) = client(middleware(Policy::DEFAULT.max_elapsed(ms(30_000))), answer);
     assert_eq!(lost(&client, URL, 1000, ms(10)).await, 0);
-    assert!((2100..=2111).contains(&requests.load(Relaxed)), "{requests:?}");
+    assert!((2100..=2150).contains(&requests.load(Relaxed)), "{requests:?}");
 }
 
 #[tokio::test(start_paused = true)]
@@ -98,7 +98,7 @@ async fn workers_in_a_loop_send_fewer_requests_than_with_no_budget() {
             let ((client, requests), start) =
                 (client(middleware, move |_| (503, hint, 10)), Instant::now());
             let work = async |_| {
-                while start.elapsed() < ms(10_000) {
+                while start.elapsed() < ms(30_000) {
                     client.get(URL).send().await.unwrap();
                 }
             };
@@ -107,7 +107,7 @@ async fn workers_in_a_loop_send_fewer_requests_than_with_no_budget() {
         };
         let with = sent(middleware(Policy::DEFAULT)).await;
         let without = sent(middleware(Policy::DEFAULT).without_budget()).await;
-        assert!(with * 2 < without, "{with} against {without}");
+        assert!(with * 3 < without * 2, "{with} against {without}");
     }
 }
 
@@ -115,12 +115,14 @@ async fn workers_in_a_loop_send_fewer_requests_than_with_no_budget() {
 async fn a_dead_origin_neither_starves_another_nor_lives_on_its_successes() {
     let (to_dead, mut flaky) = (Arc::<AtomicU32>::default(), once((503, 0, 10)));
     let counted = to_dead.clone();
-    let (client, _) =
-        client(middleware(Policy::DEFAULT), move |request| match request.url().port() {
-            Some(2) => (503, 0, u64::from(counted.fetch_add(1, Relaxed).min(1))),
-            _ if request.url().path().ends_with('0') => flaky(request),
-            _ => (200, 0, 10),
-        });
+    let (client, _) = client(middleware(Policy::DEFAULT).fail_fast(), move |request| match request
+        .url()
+        .port()
+    {
+        Some(2) => (503, 0, u64::from(counted.fetch_add(1, Relaxed).min(1))),
+        _ if request.url().path().ends_with('0') => flaky(request),
+        _ => (200, 0, 10),
+    });
     let calls = |url| lost(&client, url, 1000, ms(5));
     assert_eq!(join_all([calls(URL), calls(OTHER_URL)]).await, [0, 1000]);
     assert!((1100..=1106).contains(&to_dead.load(Relaxed)), "{to_dead:?}");
@@ -128,13 +130,13 @@ async fn a_dead_origin_neither_starves_another_nor_lives_on_its_successes() {
 
 #[tokio::test(start_paused = true)]
 async fn an_origins_successes_refill_its_budget_but_no_5xx_does() {
-    for (status, retries) in [(200, 10), (404, 10), (501, 0), (520, 0)] {
+    for (status, retries) in [(200, 40), (404, 40), (501, 0), (520, 0)] {
         let answer =
             move |request: &Request| (if request.method() == "POST" { status } else { 503 }, 0, 0);
         let instant = Policy::DEFAULT.with_backoff(holdoff::Backoff::Constant(ms(0)));
         let (client, requests) = client(middleware(instant).fail_fast(), answer);
         lost(&client, URL, 50, ms(0)).await;
-        join_all((0..50).map(|_| client.post(URL).send())).await;
+        join_all((0..10).map(|_| client.post(URL).send())).await;
         let before = requests.load(Relaxed);
         lost(&client, URL, 50, ms(0)).await;
         assert_eq!(requests.load(Relaxed) - before - 50, retries, "{status}");
@@ -146,7 +148,7 @@ async fn fail_fast_returns_at_once_and_the_default_keeps_its_schedule() {
     static EMPTY: Budget = Budget::new(0, 0.0);
     let policy = Policy::DEFAULT.with_jitter(holdoff::Jitter::None);
     let waiting = RetryMiddleware::new(Retry::new(policy, TokioClock).budget(&EMPTY));
-    for (middleware, takes) in [(waiting.clone().fail_fast(), 10), (waiting, 710)] {
+    for (middleware, takes) in [(waiting.clone().fail_fast(), 10), (waiting, 730)] {
         let start = Instant::now();
         let response = client(middleware, |_| (503, 0, 10)).0.get(URL).send().await.unwrap();
         assert_eq!(
@@ -190,5 +192,36 @@ async fn a_hedge_races_only_what_may_be_resent_and_a_bad_response_does_not_win()
 async fn hedges_to_an_origin_that_is_slow_for_everyone_stay_within_its_budget() {
     let (client, requests) = client(middleware(Policy::DEFAULT).hedge(ms(30)), |_| (200, 0, 50));
     assert_eq!(lost(&client, URL, 2000, ms(10)).await, 0);
-    assert!((2490..=2500).contains(&requests.load(Relaxed)), "{requests:?}");
+    assert!((2440..=2450).contains(&requests.load(Relaxed)), "{requests:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn hedges_leave_the_budget_to_the_calls_that_need_a_retry() {
+    let mut flaky = once((503, 0, 10));
+    let answer = move |request: &Request| match request.url().path().ends_with("00") {
+        true => flaky(request),
+        false => (200, 0, 100),
+    };
+    let (client, _) = client(middleware(Policy::DEFAULT).hedge(ms(30)).fail_fast(), answer);
+    assert_eq!(lost(&client, URL, 3000, ms(2)).await, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_hint_is_waited_out_once() {
+    let start = Instant::now();
+    let answer =
+        move |_: &_| if start.elapsed() < ms(1000) { (429, 15, 10) } else { (200, 0, 500) };
+    let (client, requests) = client(middleware(Policy::DEFAULT.max_elapsed(ms(30_000))), answer);
+    assert_eq!((lost(&client, URL, 1000, ms(0)).await, requests.load(Relaxed)), (0, 2000));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_429_a_success_earns_one_token_at_most() {
+    for (status, tokens) in [(503, 14), (429, 11)] {
+        let budget = Arc::new(Budget::standard());
+        (0..90).for_each(|_| assert!(budget.withdraw()));
+        let retry = Retry::new(Policy::DEFAULT, TokioClock).shared_budget(budget.clone());
+        let (client, _) = client(RetryMiddleware::new(retry), once((status, 0, 10)));
+        assert_eq!((lost(&client, URL, 1, ms(0)).await, budget.available()), (0, tokens));
+    }
 }

@@ -141,7 +141,7 @@ fn clones_share_one_budget_that_successes_refill() {
     for _ in 0..10 {
         assert!(block_on(layer.layer(scripted(&[Ok(200)]).0).oneshot(())).is_ok());
     }
-    assert_eq!(outage(&layer), 102);
+    assert_eq!(outage(&layer), 140);
     assert_eq!(outage(&layer.without_budget()), 400);
 }
 

@@ -143,7 +143,7 @@ fn an_empty_budget_admits_one_probe_a_second_and_a_burst_of_zero_none() {
             clock.advance(pause);
             fail_always(&retry, Verdict::Retry).attempts() - 1
         };
-        let pauses = [secs(1), ms(999), ms(1), secs(3600), secs(0)];
+        let pauses = [secs(1), ms(999), ms(1), secs(59), secs(0)];
         assert_eq!(pauses.map(retries_after), [probes, 0, probes, probes, 0]);
     }
 }
@@ -209,4 +209,35 @@ fn no_probe_follows_the_last_token_within_a_second() {
     clock.advance(secs(60));
     let mut runs = [(); 2].map(|()| retry.attempts());
     assert_eq!(runs.each_mut().map(|run| run.record(Err::<(), _>(())).is_ok()), [true, false]);
+}
+
+#[test]
+fn one_call_an_hour_that_needs_two_retries_always_gets_them() {
+    let (retry, clock) = manual(STEADY);
+    let (retry, _) = with_budget(retry, 100, 0.1);
+    for _ in 0..500 {
+        let mut replies = [Err("cold"), Err("cold"), Ok(())].into_iter();
+        assert_eq!(retry.blocking(|| replies.next().unwrap()).run(), Ok(()));
+        clock.advance(secs(3600));
+    }
+}
+
+#[test]
+fn a_budget_is_as_good_as_new_after_a_minute_with_no_failure() {
+    for (quiet_for, retries) in [(ms(59_999), 1), (secs(60), 3)] {
+        let (retry, clock) = manual(STEADY);
+        let (retry, _) = with_budget(retry, 3, 0.0);
+        assert_eq!(fail_always(&retry, Verdict::Retry).attempts(), 4);
+        clock.advance(quiet_for);
+        assert_eq!(fail_always(&retry, Verdict::Retry).attempts() - 1, retries);
+    }
+}
+
+#[test]
+fn a_permanent_error_is_an_answer_and_earns_like_a_success() {
+    let (retry, budget) = with_budget(manual(STEADY).0, 10, 1.0);
+    (0..5).for_each(|_| assert!(budget.withdraw()));
+    let mut errors = [503, 404].into_iter();
+    let run = retry.blocking(|| Err::<(), _>(errors.next().unwrap())).when(|status| *status == 503);
+    assert_eq!((run.run().unwrap_err().reason(), budget.available()), (StopReason::Permanent, 6));
 }

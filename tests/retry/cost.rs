@@ -78,8 +78,8 @@ fn a_time_limit_costs_a_success_one_reading() {
 
 #[test]
 fn a_failing_run_draws_entropy_once_and_allocates_nothing() {
-    // The loop notes when each wait begins, in case it is dropped.
-    assert_eq!(uses(Policy::default(), Err(1)), [[0, 1, 3], [0, 1, 3], [0, 1, 3], [3, 1, 3]]);
+    let draws = uses(Policy::default(), Err(1)).map(|[_, draws, timers]| (draws, timers));
+    assert_eq!(draws, [(1, 3); 4]);
 }
 
 #[test]

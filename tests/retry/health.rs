@@ -30,7 +30,7 @@ fn the_deadline_counts_from_the_end_of_a_healthy_attempt() {
 
 #[test]
 fn a_healthy_attempt_counts_as_a_success_and_its_retry_is_free() {
-    let (retry, clock) = manual(DOUBLING.reset_after(secs(60)));
+    let (retry, clock) = manual(DOUBLING.reset_after(secs(30)));
     let (retry, budget) = with_budget(retry, 5, 1.0);
     assert!(budget.withdraw() && budget.withdraw());
     let mut attempts = retry.attempts();
@@ -39,7 +39,7 @@ fn a_healthy_attempt_counts_as_a_success_and_its_retry_is_free() {
         assert_eq!(fail(&mut attempts), None);
         budget.available()
     };
-    assert_eq!([0, 60, 0].map(tokens_after), [2, 4, 3]);
+    assert_eq!([0, 30, 0].map(tokens_after), [2, 4, 3]);
 }
 
 #[test]

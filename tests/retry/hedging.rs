@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use holdoff::{Clock, ManualClock, Retry};
 
-use crate::budget::{drain, with_budget};
+use crate::budget::with_budget;
 use crate::support::{STEADY, drive, ms, paused, poll_once, secs};
 
 type Copy = (u64, Result<&'static str, &'static str>);
@@ -71,16 +71,24 @@ fn the_loser_is_dropped_at_once() {
 }
 
 #[test]
-fn a_hedge_takes_a_token_for_good_and_is_never_a_probe() {
-    let (retry, budget) = with_budget(paused(STEADY).0, 2, 1.0);
+fn a_hedge_takes_no_token_from_retries_and_stops_when_they_have_used_over_half() {
+    let (retry, budget) = with_budget(paused(STEADY).0, 10, 1.0);
     let copies = [(5000, Ok("first")), (10, Ok("second"))];
-    assert_eq!((race(&retry, copies).0, budget.available()), (Ok("second"), 1));
-    drain(&budget);
-    assert_eq!([(); 2].map(|()| race(&retry, copies)), [(Ok("first"), 5000, 1); 2]);
+    (0..5).for_each(|_| assert!(budget.withdraw()));
+    assert_eq!((race(&retry, copies).0, budget.available()), (Ok("second"), 5));
+    assert!(budget.withdraw());
+    assert_eq!(race(&retry, copies), (Ok("first"), 5000, 1));
 }
 
 #[test]
-fn a_service_that_is_slow_for_everyone_gets_only_the_ratio_and_the_burst_more() {
+fn hedges_used_alone_add_a_fifth_at_most_and_never_run_dry() {
+    let (retry, _) = with_budget(paused(STEADY).0, 10, 4.0);
+    let copies = [(100, Ok("first")), (10, Ok("second"))];
+    assert_eq!((0..1000).map(|_| race(&retry, copies).2).sum::<usize>(), 1000 + 5 + 199);
+}
+
+#[test]
+fn a_service_that_is_slow_for_everyone_gets_only_the_ratio_and_half_the_burst_more() {
     let (retry, clock) = paused(STEADY);
     let ((retry, _), requests) = (with_budget(retry, 10, 0.1), Cell::new(0));
     let request = || async {
@@ -91,7 +99,7 @@ fn a_service_that_is_slow_for_everyone_gets_only_the_ratio_and_the_burst_more() 
     for _ in 0..1000 {
         drive(&clock, retry.run(|| retry.hedge(ms(30), request))).unwrap();
     }
-    assert_eq!(requests.get(), 1000 + 10 + 99);
+    assert_eq!(requests.get(), 1000 + 5 + 99);
 }
 
 #[tokio::test]

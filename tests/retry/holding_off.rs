@@ -2,19 +2,20 @@
 
 use std::cell::Cell;
 use std::future::ready;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
+use std::task::Poll;
+use std::time::Duration;
 
 use holdoff::parts::Hooks;
-use holdoff::{Attempts, Budget, ManualClock, Retry, StopReason, Verdict};
+use holdoff::{Attempts, Backoff, Budget, ManualClock, Policy, Retry, StopReason, Verdict};
 
-use crate::budget::{drain, with_budget};
+use crate::budget::with_budget;
 use crate::support::{DOUBLING, STEADY, drive, manual, ms, paused, poll_once, secs};
 
 type Waiter = Attempts<Retry<ManualClock>, Hooks<(), (), Option<()>>>;
 
 #[test]
-fn skipped_attempts_keep_the_schedule_and_count_only_toward_the_limit() {
+fn attempts_that_are_held_back_keep_the_schedule_and_count_only_toward_the_limit() {
     let (retry, clock) = manual(DOUBLING);
     let ((retry, _), notices) = (with_budget(retry, 0, 0.0), Cell::new(0));
     let run =
@@ -26,9 +27,9 @@ fn skipped_attempts_keep_the_schedule_and_count_only_toward_the_limit() {
 }
 
 #[test]
-fn a_skipped_attempt_repeats_the_hint_and_never_spins() {
+fn a_hint_is_waited_out_once_and_a_run_that_is_held_back_never_spins() {
     let cases = [
-        (Verdict::RetryAfter(secs(3)), [secs(3), secs(3), secs(4)]),
+        (Verdict::RetryAfter(secs(3)), [secs(3), secs(2), secs(4)]),
         (Verdict::RetryIn(ms(0)), [ms(0), ms(1), ms(1)]),
     ];
     for (verdict, schedule) in cases {
@@ -60,11 +61,10 @@ fn the_token_is_taken_when_the_wait_ends() {
 
 #[test]
 fn a_run_whose_last_attempt_was_made_has_run_out_of_attempts_not_of_budget() {
-    let (retry, clock) = paused(STEADY.with_backoff(holdoff::Backoff::Constant(ms(400))));
-    let (retry, budget) = with_budget(retry, 1, 0.0);
-    drain(&budget);
+    let (retry, clock) = paused(BRISK);
+    let (retry, _) = with_budget(retry, 1, 0.0);
     let error = drive(&clock, retry.run(|| ready(Err::<(), _>(()))).wait_for_budget()).unwrap_err();
-    assert_eq!((error.reason(), error.attempts()), (StopReason::AttemptsExhausted, 2));
+    assert_eq!((error.reason(), error.attempts()), (StopReason::AttemptsExhausted, 3));
 }
 
 #[test]
@@ -83,117 +83,130 @@ fn a_loop_that_does_its_own_waiting_cannot_bypass_the_budget() {
     assert_eq!(runs.len(), 10);
 }
 
-/// Runs that an empty budget has refused once, and that are all due again. Time moves in steps too
-/// small for a probe.
-struct Backlog {
-    retry: Retry<ManualClock>,
-    budget: std::sync::Arc<Budget>,
-    waiting: Vec<Waiter>,
+/// A run that has failed once, and whose wait is over.
+fn due(retry: &Retry<ManualClock>, takes: Duration) -> Waiter {
+    let mut waiter = retry.clone().into_attempts().wait_for_budget();
+    assert!(poll_once(pin!(waiter.wait())).is_ready());
+    retry.clock().advance(takes);
+    assert_eq!(waiter.record(Err::<(), _>(())), Ok(None));
+    retry.clock().advance(waiter.remaining_wait());
+    waiter
 }
 
-impl Backlog {
-    fn new(burst: u32, runs: usize) -> Self {
-        let policy = STEADY.with_backoff(holdoff::Backoff::Constant(ms(1))).unlimited_attempts();
-        let (retry, budget) = with_budget(paused(policy).0, burst, 1.0);
-        let mut backlog = Self { retry, budget, waiting: Vec::new() };
-        drain(&backlog.budget);
-        for _ in 0..runs {
-            let mut waiter = backlog.retry.clone().into_attempts().wait_for_budget();
-            assert!(poll_once(pin!(waiter.wait())).is_ready());
-            assert_eq!(waiter.record(Err::<(), _>(())), Ok(None));
-            backlog.waiting.push(waiter);
+fn is_sent(waiter: &mut Waiter) -> bool {
+    poll_once(pin!(waiter.wait())) == Poll::Ready(Ok(()))
+}
+
+/// Waits of a millisecond.
+const BRISK: Policy = STEADY.with_backoff(Backoff::Constant(ms(1)));
+
+#[test]
+fn probes_start_20_ms_apart_and_slow_down_to_one_a_second() {
+    let (retry, clock) = manual(BRISK.max_elapsed(secs(20)));
+    let ((retry, _), mut sent) = (with_budget(retry, 1, 0.0), Vec::new());
+    let fail = || {
+        sent.push(clock.now_nanos() / 1_000_000);
+        Err::<(), _>(())
+    };
+    assert!(retry.blocking(fail).wait_for_budget().run().is_err());
+    let gaps: Vec<_> = sent.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    assert_eq!((&gaps[..3], gaps.last()), (&[1, 20, 20][..], Some(&1000)));
+    assert!(gaps.is_sorted(), "{gaps:?}");
+}
+
+#[test]
+fn a_last_attempt_needs_no_token_until_retries_have_failed_for_five_seconds() {
+    for (failing_for, is_admitted) in [(4900, true), (5000, false)] {
+        let (retry, _) = with_budget(paused(BRISK.max_attempts(2)).0, 1, 0.0);
+        for pause in [0, failing_for] {
+            retry.clock().advance(ms(pause));
+            let mut waiter = due(&retry, ms(0));
+            assert!(is_sent(&mut waiter) && waiter.record(Err::<(), _>(())).is_err());
         }
-        backlog.retry.clock().advance(ms(1));
-        assert!(
-            backlog.waiting.iter_mut().all(|waiter| poll_once(pin!(waiter.wait())).is_pending())
-        );
-        backlog
-    }
-
-    /// The runs that are let go now, with tokens no object.
-    fn admit(&mut self) -> Vec<Waiter> {
-        self.retry.clock().advance(ms(1));
-        let mut admitted = Vec::new();
-        for mut waiter in std::mem::take(&mut self.waiting) {
-            self.budget.deposit();
-            let is_admitted = poll_once(pin!(waiter.wait())).is_ready();
-            if is_admitted { &mut admitted } else { &mut self.waiting }.push(waiter);
-        }
-        admitted
+        assert_eq!(is_sent(&mut due(&retry, ms(0))), is_admitted);
     }
 }
 
 #[test]
-fn at_most_a_burst_of_refused_runs_are_in_flight_but_other_runs_are_not_held_up() {
-    let mut backlog = Backlog::new(5, 20);
-    let in_flight = backlog.admit();
-    assert_eq!((in_flight.len(), backlog.admit().len()), (5, 0));
-
-    let mut fresh = backlog.retry.attempts().wait_for_budget();
-    assert!(poll_once(pin!(fresh.wait())).is_ready());
-    assert_eq!(fresh.record(Err::<(), _>(())), Ok(None));
-    backlog.retry.clock().advance(ms(1));
-    assert!(poll_once(pin!(fresh.wait())).is_ready());
-    drop(fresh);
-
-    backlog.retry.clock().advance(secs(5));
-    assert!(backlog.admit().is_empty(), "not even as a probe");
-}
-
-#[test]
-fn every_way_that_an_attempt_ends_frees_its_place() {
-    let endings: [fn(Waiter) -> Option<Waiter>; 6] = [
-        |mut waiter| waiter.record(Ok(())).ok().map(|_| waiter),
-        |mut waiter| waiter.record(Err::<(), _>(())).ok().map(|_| waiter),
-        |mut waiter| {
-            waiter.connected();
-            Some(waiter)
-        },
-        |mut waiter| {
-            waiter.progressed();
-            Some(waiter)
-        },
-        |_| None,
-        |waiter| {
-            let attempt = move || {
-                let _in_flight = waiter;
-                std::panic::resume_unwind(Box::new("the attempt panics"))
-            };
-            catch_unwind(AssertUnwindSafe(attempt)).ok()
-        },
-    ];
-    for end in endings {
-        let mut backlog = Backlog::new(1, 4);
-        let ended = end(backlog.admit().pop().unwrap());
-        let in_flight = backlog.admit();
-        assert_eq!(in_flight.len(), 1);
-        drop(ended);
-        assert!(backlog.admit().is_empty(), "the place is freed only once");
+fn under_an_attempt_limit_an_attempt_that_is_held_back_takes_as_long_as_the_last() {
+    for (policy, schedule) in
+        [(DOUBLING, &[1, 7, 9][..]), (DOUBLING.max_elapsed(secs(12)), &[1, 2, 4])]
+    {
+        let (retry, clock) = manual(policy);
+        let fail = || {
+            clock.advance(secs(5));
+            Err::<(), _>(())
+        };
+        assert!(with_budget(retry, 0, 0.0).0.blocking(fail).wait_for_budget().run().is_err());
+        assert_eq!(clock.schedule(), schedule.iter().copied().map(secs).collect::<Vec<_>>());
     }
 }
 
-#[test]
-fn after_a_failed_probe_the_backlog_starts_slowly_and_grows_with_successes() {
-    let mut backlog = Backlog::new(32, 600);
-    backlog.retry.clock().advance(secs(1));
-    let mut probe = backlog.waiting.pop().unwrap();
-    assert!(poll_once(pin!(probe.wait())).is_ready());
-    assert_eq!(probe.record(Err::<(), _>(())), Ok(None));
-
-    let rounds = [(); 36].map(|()| {
-        let succeed = |mut waiter: Waiter| assert_eq!(waiter.record(Ok(())), Ok(Some(())));
-        backlog.admit().into_iter().map(succeed).count()
-    });
-    assert_eq!((&rounds[..9], &rounds[34..]), (&[2, 2, 2, 2, 2, 3, 3, 3, 3][..], &[32; 2][..]));
+fn succeed(retry: &Retry<ManualClock>, takes: Duration) {
+    let attempt = || {
+        retry.clock().advance(takes);
+        Ok::<_, ()>(())
+    };
+    retry.blocking(attempt).wait_for_budget().run().unwrap();
 }
 
 #[test]
-fn ordinary_failures_do_not_narrow_the_way() {
-    let mut backlog = Backlog::new(64, 200);
-    for mut waiter in backlog.admit() {
-        assert_eq!(waiter.record(Err::<(), _>(())), Ok(None));
+fn eight_slow_failures_in_a_row_mean_a_queue_and_then_only_quick_successes_earn() {
+    let (retry, budget) = with_budget(paused(BRISK).0, 100, 4.0);
+    let fail_slowly = |times| (0..times).for_each(|_| drop(due(&retry, ms(250))));
+    for _ in 0..2 {
+        succeed(&retry, ms(10));
+        fail_slowly(7);
+        assert_eq!(budget.available(), 100);
     }
-    assert_eq!(backlog.admit().len(), 64);
+    fail_slowly(1);
+    let tokens_after = |takes| {
+        succeed(&retry, takes);
+        budget.available()
+    };
+    assert_eq!([ms(250), ms(249), secs(19), secs(1)].map(tokens_after), [0, 1, 1, 5]);
+}
+
+#[test]
+fn a_failure_that_takes_as_long_as_the_typical_success_is_not_slow() {
+    let (retry, budget) = with_budget(paused(BRISK).0, 100, 4.0);
+    // The quick one is a health check, which must not set the standard for the others.
+    for _ in 0..200 {
+        [ms(2), secs(3), secs(3)].into_iter().for_each(|takes| succeed(&retry, takes));
+    }
+    (0..20).for_each(|_| drop(due(&retry, secs(3))));
+    assert_eq!(budget.available(), 100);
+}
+
+#[test]
+fn a_connection_that_opens_frees_its_token_and_spends_it_if_it_fails_at_once() {
+    let (retry, budget) = with_budget(paused(BRISK).0, 5, 0.0);
+    let mut waiter = due(&retry, ms(0));
+    assert!(is_sent(&mut waiter));
+    assert_eq!(budget.available(), 4);
+    waiter.connected();
+    assert_eq!(budget.available(), 5);
+    assert_eq!((waiter.record(Err::<(), _>(())), budget.available()), (Ok(None), 4));
+}
+
+#[cfg(all(feature = "stream", feature = "tokio"))]
+#[tokio::test(start_paused = true)]
+async fn a_thousand_quiet_streams_all_open_again_after_an_outage() {
+    use futures_util::{StreamExt, stream};
+
+    static BUDGET: Budget = Budget::standard();
+    let retry =
+        Retry::new(Policy::DEFAULT.unlimited_attempts(), holdoff::TokioClock).budget(&BUDGET);
+    let (start, opened) = (tokio::time::Instant::now(), Cell::new(0));
+    let open = || async {
+        tokio::time::sleep(ms(50)).await;
+        (start.elapsed() > secs(5)).then_some(()).ok_or(())?;
+        opened.set(opened.get() + 1);
+        Ok(stream::pending::<Result<(), ()>>())
+    };
+    let streams = (0..1000).map(|_| Box::pin(retry.run(open).wait_for_budget().reconnecting()));
+    assert!(tokio::time::timeout(secs(30), stream::select_all(streams).next()).await.is_err());
+    assert_eq!(opened.get(), 1000);
 }
 
 #[test]

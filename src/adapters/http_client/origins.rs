@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::vec::Vec;
 
-use crate::adapters::settings::default_budget;
 use crate::controller::budget::Budget;
 
 const MOST_ORIGINS: usize = 1024;
@@ -51,7 +50,7 @@ impl Origins {
             table.make_room();
         }
         table.lookups += 1;
-        let new = || Entry { budget: Arc::new(default_budget()), last_lookup: 0 };
+        let new = || Entry { budget: Arc::new(Budget::standard()), last_lookup: 0 };
         let entry = table.entries.entry(key).or_insert_with(new);
         entry.last_lookup = table.lookups;
         Arc::clone(&entry.budget)

@@ -53,7 +53,7 @@ pub struct RetryMiddleware<C> {
 }
 
 impl<C> RetryMiddleware<C> {
-    /// Retries by `retry`. If that has no budget, each origin gets a `Budget::new(100, 0.2)`, which
+    /// Retries by `retry`. If that has no budget, each origin gets a [standard one](crate::Budget::standard), which
     /// this middleware's clones share.
     pub fn new(retry: Retry<C>) -> Self {
         let (settings, origins) = (Settings::new(retry), Origins::default());

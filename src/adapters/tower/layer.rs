@@ -12,7 +12,7 @@ use super::exchange::{CopyExchange, CopyRequest};
 use super::service::RetryService;
 use crate::adapters::call::Call;
 use crate::adapters::send::SendUnlessWasm;
-use crate::adapters::settings::{Settings, default_budget};
+use crate::adapters::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::budget::Budget;
 use crate::controller::verdict::Verdict;
@@ -56,10 +56,10 @@ pub struct RetryLayer<C, Request, Response, Error, const CAN_COPY: bool = true> 
 }
 
 impl<C, Request, Response, Error> RetryLayer<C, Request, Response, Error, false> {
-    /// Retries by `retry`. If that has no budget, this makes a `Budget::new(100, 0.2)`, which its
+    /// Retries by `retry`. If that has no budget, this makes a [`Budget::standard`], which its
     /// clones and all their services share.
     pub fn new(retry: Retry<C>) -> Self {
-        let default_budget = Arc::new(default_budget());
+        let default_budget = Arc::new(Budget::standard());
         Self { settings: Settings::new(retry), default_budget, copy: Arc::new(|_| None) }
     }
 

@@ -160,6 +160,10 @@ where
             || self.is_grpc && grpc::is_server_fault(reply.grpc_metadata())
     }
 
+    fn is_throttled(&self, reply: &Reply<R>) -> bool {
+        reply.head.status() == 429
+    }
+
     async fn detach(reply: &mut Reply<R>) -> bool {
         poll_fn(|cx| reply.body.poll_read_ahead(LONGEST_KEPT, cx)).await
     }

@@ -60,7 +60,7 @@ pub struct HttpRetryLayer<C, B, E> {
 pub type HttpRetryService<S, B, R, E> = RetryService<S, Request<B>, Response<ResponseBody<R>>, E>;
 
 impl<C, B, E> HttpRetryLayer<C, B, E> {
-    /// Retries HTTP by `retry`. If that has no budget, each origin gets a `Budget::new(100, 0.2)`,
+    /// Retries HTTP by `retry`. If that has no budget, each origin gets a [standard one](crate::Budget::standard),
     /// which this layer's clones and all their services share.
     pub fn new(retry: Retry<C>) -> Self {
         let rules = HttpRules { grpc: None, assume_idempotent: false, replay_limit: 64 * 1024 };

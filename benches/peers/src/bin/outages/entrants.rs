@@ -46,7 +46,7 @@ impl Entrant {
                     .build_with_total_retry_duration(PATIENCE);
                 Arc::new(RetryTransientMiddleware::new_with_policy(OnTokioTime(backoff)))
             }
-            // A reserve of 100 and a ratio of 0.2, like ours.
+            // A reserve of 100, like ours, and tower's default ratio.
             Self::TowerBudget => {
                 Arc::new(TowerBudget(retry, TpsBudget::new(Duration::from_secs(10), 10, 0.2)))
             }

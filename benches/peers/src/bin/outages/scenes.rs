@@ -1,6 +1,6 @@
 //! The outages, and the load that meets each.
 
-use crate::server::Trouble::{self, Flaky, Limited, Queue, Relapsing};
+use crate::server::Trouble::{self, Flaky, Limited, Queue, Refusing, Relapsing};
 
 #[derive(Clone)]
 pub struct Scene {
@@ -51,6 +51,7 @@ pub fn standard(pace: f64) -> Vec<Scene> {
         batch((4.0 * pace) as usize, 0.4 * pace),
         queue(pace, 5.0),
         scene("dead", Flaky(1.0), pace, 20.0),
+        scene("every request gets a 429", Refusing, pace, 20.0),
         Scene { has_dead_host: true, ..dead_host },
     ]
 }

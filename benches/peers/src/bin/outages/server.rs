@@ -16,6 +16,8 @@ const TIMEOUT: f64 = 1.0;
 pub enum Trouble {
     /// This share of requests fails.
     Flaky(f64),
+    /// Every request gets a 429.
+    Refusing,
     /// Admits `rate` requests a second and `depth` at once, except while it is down.
     Limited { rate: f64, depth: f64, down_for: f64 },
     /// Down for a while, and otherwise flaky.
@@ -54,6 +56,7 @@ impl Server {
         let (now, mut state) = (self.start.elapsed().as_secs_f64(), self.state.lock().unwrap());
         let is_out = |time, length| (ONSET..ONSET + length).contains(&time);
         let status = match self.trouble {
+            Trouble::Refusing => StatusCode::TOO_MANY_REQUESTS,
             _ if is_dead => StatusCode::SERVICE_UNAVAILABLE,
             Trouble::Flaky(share) | Trouble::Relapsing { share, .. } if state.rng.f64() < share => {
                 StatusCode::SERVICE_UNAVAILABLE

@@ -11,7 +11,7 @@ use crate::race::{Floor, Race};
 pub fn enter(race: &mut Race) {
     let one_in = 100;
     race.job("budget, two threads, 1% failing", Floor::TimesBetter(10.0), |job| {
-        let ours = holdoff::Budget::new(100, 0.2);
+        let ours = holdoff::Budget::standard();
         let (deposit, withdraw) = (|| black_box(&ours).deposit(), || black_box(&ours).withdraw());
         job.time_with("holdoff", |b| {
             b.iter_custom(|calls| contend(calls, one_in, deposit, withdraw))
@@ -26,7 +26,7 @@ pub fn enter(race: &mut Race) {
     });
 }
 
-/// A reserve of 100 and a ratio of 0.2, like ours.
+/// A reserve of 100, like ours, and tower's default ratio.
 pub fn tower_budget() -> TpsBudget {
     TpsBudget::new(Duration::from_secs(10), 10, 0.2)
 }

@@ -61,7 +61,7 @@ fn main() {
 async fn play(server: Arc<Server>, entrant: Entrant, after: Duration, calls: u32) -> String {
     // The middleware's own budget for an origin is the same.
     let retry = Retry::new(Policy::DEFAULT, TokioClock);
-    let budgeted = retry.clone().shared_budget(Budget::new(100, 0.2).into());
+    let budgeted = retry.clone().shared_budget(Budget::standard().into());
     let plain = server.caller(|client| client);
     let hedging = server.caller(|client| client.with(RetryMiddleware::new(retry).hedge(after)));
     let percentile = if let Entrant::Tower(percentile) = entrant { percentile } else { 1.0 };

@@ -1,0 +1,91 @@
+//! A private nginx on loopback, which stops when it is dropped.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Command};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use tempfile::TempDir;
+
+pub struct Nginx {
+    folder: TempDir,
+    port: u16,
+    process: Option<Child>,
+}
+
+impl Nginx {
+    /// `location` is the body of the block that answers. It can pass requests on to `backends`,
+    /// which answer in turn, each with its status.
+    pub fn new(location: &str, backends: &[u16]) -> io::Result<Self> {
+        let (folder, port) =
+            (TempDir::new()?, TcpListener::bind("127.0.0.1:0")?.local_addr()?.port());
+        let (mut servers, mut upstream) = (String::new(), String::new());
+        for (index, status) in backends.iter().enumerate() {
+            let socket = format!("unix:{}/{index}.socket", folder.path().display());
+            servers += &format!("server {{ listen {socket} backlog=4096; return {status}; }}\n");
+            upstream += &format!("server {socket} max_fails=0;");
+        }
+        let configuration = format!(
+            "daemon off; master_process off; pid nginx.pid; error_log error.log crit;
+             events {{ worker_connections 16384; }}
+             http {{
+                 client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi;
+                 uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+                 access_log off; log_format path $request_uri;
+                 limit_req_zone $server_port zone=fifty:1m rate=50r/s;
+                 upstream backends {{ {upstream} }}
+                 {servers}
+                 server {{
+                     listen 127.0.0.1:{port} backlog=4096;
+                     access_log access.log path;
+                     location / {{ {location} proxy_pass http://backends; proxy_next_upstream off; }}
+                 }}
+             }}"
+        );
+        fs::write(folder.path().join("nginx.conf"), configuration)?;
+        Ok(Self { folder, port, process: None })
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/", self.port)
+    }
+
+    pub fn start(&mut self) -> io::Result<()> {
+        for entry in fs::read_dir(self.folder.path())? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "socket") {
+                fs::remove_file(path)?;
+            }
+        }
+        let mut command = Command::new("nginx");
+        command.arg("-p").arg(self.folder.path()).args(["-e", "stderr", "-c", "nginx.conf"]);
+        let explain = |error| io::Error::other(format!("cannot run `nginx`: {error}"));
+        let process = self.process.insert(command.spawn().map_err(explain)?);
+        while TcpStream::connect(("127.0.0.1", self.port)).is_err() {
+            if let Some(status) = process.try_wait()? {
+                return Err(io::Error::other(format!("nginx ended with {status}")));
+            }
+            thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
+    }
+
+    pub fn stop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            // Both fail only if it has ended already.
+            let _ = (process.kill(), process.wait());
+        }
+    }
+
+    /// The path of each request that it has seen.
+    pub fn requests(&self) -> io::Result<Vec<String>> {
+        let log = fs::read_to_string(self.folder.path().join("access.log"))?;
+        Ok(log.lines().map(String::from).collect())
+    }
+}
+
+impl Drop for Nginx {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

@@ -1,0 +1,102 @@
+//! Particular scenes in which a budget can do harm, or must help.
+
+use holdoff::Policy;
+
+use crate::client::Api;
+use crate::play::{POLICIES, Pair};
+use crate::scene::{Limit, Load, Outage, Scene};
+
+const THIRTY_SECONDS: Policy = POLICIES[0].1;
+
+/// `calls` at once, to a server that is well.
+fn batch(calls: u32) -> Scene {
+    Scene {
+        seed: 1,
+        pace: calls.into(),
+        reply: 0.01,
+        load: Load::Batch(1.0),
+        limit: Limit::None,
+        capacity: 50.0,
+        refusal: 503,
+        flakiness: 0.0,
+        fails_slowly: false,
+        outage: None,
+        timeout: 10.0,
+        gateway: None,
+        clients: 1,
+    }
+}
+
+fn steady(pace: u32, seconds: f64) -> Scene {
+    Scene { load: Load::Arrivals(seconds), ..batch(pace) }
+}
+
+fn down(start: f64, length: f64) -> Option<Outage> {
+    Some(Outage { start, length, hangs: false })
+}
+
+#[track_caller]
+fn assert_no_harm(scene: &Scene, policy: Policy) {
+    let pair = Pair::play(scene, Api::Middleware, policy);
+    assert!(pair.harm() <= 0.01 && pair.budget.lost <= 0.02, "{pair:?}");
+}
+
+#[test]
+fn a_blip_loses_no_more_calls_than_with_no_budget() {
+    assert_no_harm(&Scene { outage: down(0.0, 0.1), ..batch(100) }, Policy::DEFAULT);
+}
+
+#[test]
+fn slow_retries_that_succeed_do_not_keep_the_others_out() {
+    assert_no_harm(&Scene { outage: down(0.0, 0.001), reply: 1.0, ..batch(1000) }, Policy::DEFAULT);
+}
+
+#[test]
+fn a_rate_limit_with_no_burst_does_not_starve_the_client() {
+    for refusal in [429, 503] {
+        let scene = Scene { limit: Limit::Rate { burst: 1.0 }, refusal, ..batch(300) };
+        assert_no_harm(&scene, THIRTY_SECONDS);
+    }
+}
+
+#[test]
+fn a_server_that_comes_back_partly_broken_gets_its_backlog() {
+    assert_no_harm(
+        &Scene { outage: down(0.0, 4.0), flakiness: 0.25, ..batch(500) },
+        THIRTY_SECONDS,
+    );
+}
+
+#[test]
+fn a_server_at_which_most_requests_fail_is_retried_as_quickly_as_with_no_budget() {
+    let scene = Scene { flakiness: 2.0 / 3.0, ..steady(60, 12.0) };
+    let pair = Pair::play(&scene, Api::Middleware, THIRTY_SECONDS);
+    assert!(pair.harm() <= 0.005 && pair.budget.seconds <= 1.1 * pair.none.seconds, "{pair:?}");
+}
+
+#[test]
+fn a_slow_server_gets_its_backlog_after_an_outage() {
+    for hangs in [false, true] {
+        let outage = Some(Outage { start: 5.0, length: 10.0, hangs });
+        assert_no_harm(
+            &Scene { outage, reply: 2.0, timeout: 6.0, ..steady(100, 30.0) },
+            THIRTY_SECONDS,
+        );
+    }
+}
+
+#[test]
+fn a_queue_that_stalled_recovers_however_its_timeouts_are_reported() {
+    for gateway in [None, Some(504), Some(503)] {
+        let scene = Scene {
+            limit: Limit::Queue,
+            capacity: 300.0,
+            outage: Some(Outage { start: 5.0, length: 5.0, hangs: true }),
+            timeout: 1.0,
+            gateway,
+            ..steady(200, 40.0)
+        };
+        let pair = Pair::play(&scene, Api::HttpLayer, THIRTY_SECONDS);
+        assert!(pair.budget.lost <= 0.05 && pair.none.lost > 0.8, "{gateway:?}: {pair:?}");
+    }
+}
