@@ -100,3 +100,19 @@ fn a_queue_that_stalled_recovers_however_its_timeouts_are_reported() {
         assert!(pair.budget.lost <= 0.05 && pair.none.lost > 0.8, "{gateway:?}: {pair:?}");
     }
 }
+
+#[test]
+fn probes_do_not_refill_a_small_queue_while_it_works_off_its_backlog() {
+    for seed in 0..5 {
+        let scene = Scene {
+            seed,
+            reply: 0.002,
+            limit: Limit::Queue,
+            outage: Some(Outage { start: 5.0, length: 3.0, hangs: true }),
+            timeout: 1.0,
+            ..steady(35, 40.0)
+        };
+        let pair = Pair::play(&scene, Api::HttpLayer, THIRTY_SECONDS);
+        assert!(pair.budget.failed_retries < 0.1 && pair.none.failed_retries > 5.0, "{pair:?}");
+    }
+}
