@@ -2,19 +2,27 @@
 //!
 //! A call that gives up returns its last response or error. It may give up during a wait, so it
 //! keeps that outcome for as long as it can be needed, and no longer.
+//!
+//! A client may have many thousands of calls waiting. The futures that most calls never need are
+//! boxed, so that they take no room in the others.
 
 use core::future::{pending, poll_fn};
 use core::pin::pin;
+use core::task::Poll;
 use core::time::Duration;
+use std::boxed::Box;
+use std::sync::Arc;
 
 use super::before::before;
-use super::exchange::Exchange;
+use super::exchange::{Exchange, Outcome};
+use super::judge::judge;
+use super::pause::Pause;
+use super::progress::Progress;
 use super::settings::Settings;
 use crate::clock::Clock;
-use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
+use crate::controller::verdict::{Cause, StopReason, Verdict};
 use crate::controller::wait::Sleep;
 use crate::retry::Retry;
-use crate::retry::hooks::RetryEvent;
 use crate::retry::session::Session;
 use crate::retry::timeout::last_outcome;
 
@@ -22,31 +30,32 @@ use crate::retry::timeout::last_outcome;
 const STATUS_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How long a waiting call reads a failed response, and so holds its connection.
-const DETACH_TIMEOUT: Duration = Duration::from_secs(1);
-
-type Outcome<X> = Result<<X as Exchange>::Reply, <X as Exchange>::Error>;
+pub(super) const READ_AHEAD_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) struct Call<'a, C, X: Exchange> {
     settings: &'a Settings<C, X::Request, X::Response, X::Error>,
     session: Session<Retry<&'a C>>,
-    exchange: X,
+    pause: Option<Arc<Pause>>,
     last: Option<Outcome<X>>,
+    pub(super) exchange: X,
     pub(super) attempts: u32,
     /// `None` if the call ended with a success.
     pub(super) gave_up: Option<StopReason>,
 }
 
 impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
+    /// `pause` is that of the request's origin, if the adapter pauses on hints.
     pub(super) fn new(
         settings: &'a Settings<C, X::Request, X::Response, X::Error>,
         retry: Retry<&'a C>,
+        pause: Option<Arc<Pause>>,
         exchange: X,
     ) -> Self {
         let mut session = Session::new(retry);
         if settings.waits_for_budget {
             session.controller.wait_for_budget();
         }
-        Self { settings, session, exchange, last: None, attempts: 0, gave_up: None }
+        Self { settings, session, pause, last: None, exchange, attempts: 0, gave_up: None }
     }
 
     pub(super) async fn run(&mut self) -> Outcome<X> {
@@ -55,20 +64,19 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
     }
 
     async fn retry_until_success(&mut self) -> Result<(), StopReason> {
+        let now = || self.session.clock().now_nanos();
+        if let Some(pause) = self.pause.as_deref().filter(|pause| pause.remaining(now).is_some()) {
+            self.exchange.release();
+            Box::pin(wait_out(pause, &mut self.session)).await;
+            self.wait_until_ready().await?;
+        }
         loop {
-            let cause = self.attempt().await;
-            let Some(failure) = self.judge(cause) else {
-                self.session.succeed();
-                return Ok(());
-            };
-            let event = self.session.decide(failure, Sleep::Interruptible)?;
-            self.notify(event);
-
-            let is_detached = self.wait(event.delay).await?;
+            let ended = self.attempt().await;
+            let Some(delay) = self.decide(ended)? else { return Ok(()) };
+            self.wait(delay).await?;
             self.wait_until_ready().await?;
             self.reserve_resend()?;
-            if !(is_detached && self.session.needs_earlier_outcome(self.settings.timeout.is_some()))
-            {
+            if !self.session.needs_earlier_outcome(self.settings.timeout.is_some()) {
                 self.last = None;
             }
         }
@@ -78,110 +86,99 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
     async fn attempt(&mut self) -> Cause {
         self.session.begin_attempt();
         self.attempts = self.attempts.saturating_add(1);
-        let session = &self.session;
-        let time_left = if self.attempts > 1 { session.time_left() } else { None };
+        let (session, exchange) = (&self.session, &mut self.exchange);
 
+        let (progress, upload_time) = (exchange.progress(), exchange.upload_time());
         let timeout = async {
             let Some((timeout, error)) = &self.settings.timeout else { return pending().await };
-            (session.timeout(*timeout).await, error)
+            (
+                Box::pin(time_out(session, timeout.saturating_add(upload_time), progress)).await,
+                error,
+            )
         };
-        let (mut outcome, cause) = match before(timeout, self.exchange.send(time_left)).await {
-            Ok(outcome) => (outcome, Cause::Error),
-            Err((limit, error)) => (Err(error()), limit),
+        let ended = {
+            let (outcome, ended) = match before(timeout, exchange.send(session.time_left())).await {
+                Ok(outcome) => (outcome, Cause::Error),
+                Err((limit, error)) => (Err(error()), limit),
+            };
+            self.last = Some(last_outcome(ended, self.last.take(), outcome));
+            ended
         };
-        if let Ok(reply) = &mut outcome {
-            let _ = before(session.timeout(STATUS_TIMEOUT), self.exchange.read_status(reply)).await;
+        if let (Cause::Error, Some(Ok(reply))) = (ended, &mut self.last) {
+            let timeout = async { Box::pin(session.timeout(STATUS_TIMEOUT)).await };
+            let _ = before(timeout, exchange.read_status(reply)).await;
         }
-        self.last = Some(last_outcome(cause, self.last.take(), outcome));
-        cause
+        ended
     }
 
-    /// What the attempt's outcome means, or `None` if it is a success.
-    fn judge(&self, cause: Cause) -> Option<Failure> {
-        let (exchange, outcome) = (&self.exchange, self.last.as_ref()?.as_ref());
-        if cause == Cause::Deadline {
-            return Some(Failure { cause, ..Failure::error(Verdict::Retry) });
-        }
-        let callers = self.settings.verdict(exchange.request(), outcome.map(X::response));
-        let verdict = callers.unwrap_or_else(|| match cause {
-            Cause::Timeout => Verdict::Retry,
-            _ => exchange.verdict(outcome, self.attempts > 1),
-        });
-        let is_accepted = |reply| verdict == Verdict::Stop && !exchange.is_server_fault(reply);
-        if outcome.is_ok_and(is_accepted) {
-            return None;
-        }
-        let cause = match outcome {
-            Ok(reply) if exchange.is_throttled(reply) => Cause::Throttled,
-            Err(_) if callers.is_some() || cause == Cause::Timeout => cause,
-            _ => Cause::Fault,
+    /// Gives the wait before the next attempt, or `None` if the last one succeeded.
+    fn decide(&mut self, ended: Cause) -> Result<Option<Duration>, StopReason> {
+        let outcome = self.last.as_ref().expect("an attempt leaves an outcome").as_ref();
+        let Some(failure) = judge(self.settings, &self.exchange, outcome, ended, self.attempts > 1)
+        else {
+            self.session.succeed();
+            return Ok(None);
         };
-        let obstacle = (!exchange.can_resend()).then_some(StopReason::CannotResend);
-        Some(Failure { verdict, cause, obstacle })
-    }
-
-    fn notify(&self, event: RetryEvent) {
-        if let Some(outcome) = &self.last {
-            self.settings.notify(outcome.as_ref().map(X::response), event);
+        if let (Verdict::RetryAfter(hint), Some(pause)) = (failure.verdict, &self.pause) {
+            pause.begin(hint, self.session.clock().now_nanos());
         }
+        let event = self.session.decide(failure, Sleep::Interruptible)?;
+        self.settings.notify(outcome.map(X::response), event);
+        Ok(Some(event.delay))
     }
 
-    /// Waits until the retry may be sent. Meanwhile it reads the last response into memory, or
-    /// drops it, so that it holds no connection. Says whether that reading was finished.
-    async fn wait(&mut self, delay: Duration) -> Result<bool, StopReason> {
-        let (session, clock) = (&mut self.session, self.settings.retry.clock());
-        let mut timer = pin!(session.start_timer(delay));
-        let may_give_up = session.controller.needs_permit() || session.time_left().is_some();
-        let is_kept = match &mut self.last {
-            Some(Ok(reply)) if may_give_up => {
-                let timeout = async { clock.timeout(DETACH_TIMEOUT).await };
-                let waiting = poll_fn(|cx| session.poll_wait(timer.as_mut(), false, cx));
-                match before(waiting, before(timeout, X::detach(reply))).await {
-                    Ok(read) => read == Ok(true),
-                    Err(ended) => return ended.map(|()| false),
+    /// Waits until the retry may be sent. Meanwhile it frees the last response's connection.
+    async fn wait(&mut self, delay: Duration) -> Result<(), StopReason> {
+        if !self.session.controller.needs_permit() && self.session.time_left().is_none() {
+            self.reserve_resend()?;
+            self.last = None;
+        }
+        let (session, pause) = (&mut self.session, self.pause.as_deref());
+        let mut waiting = pin!(async {
+            let mut next = Some(delay);
+            while let Some(delay) = next {
+                session.clock().delay(delay).await;
+                if let Some(pause) = pause {
+                    Box::pin(wait_out(pause, session)).await;
                 }
+                next = session.end_wait(false)?;
             }
-            _ => may_give_up,
-        };
-        // A call with no outcome cannot give up later, so it must get its permit now.
-        if !is_kept {
-            let acquired = session.controller.acquire_permit(&session.retry);
-            acquired.map_err(|reason| session.stop_waiting(reason))?;
+            Ok(())
+        });
+        if let Some(Ok(reply)) = &mut self.last {
+            let timeout = async { self.settings.retry.clock().timeout(READ_AHEAD_TIMEOUT).await };
+            let reading = Box::pin(before(timeout, self.exchange.read_ahead(reply)));
+            let wait_ended = before(waiting.as_mut(), reading).await.err().transpose()?;
+            X::truncate(reply);
+            // An upload that went on could outgrow its recording. The answer is checked later.
+            self.exchange.reserve_resend();
+            if wait_ended.is_some() {
+                return Ok(());
+            }
         }
-        self.reserve_resend()?;
-        self.last.take_if(|_| !is_kept);
-        poll_fn(|cx| self.session.poll_wait(timer.as_mut(), false, cx)).await.map(|()| true)
+        waiting.await
     }
 
+    /// Waits for the service, but not past the deadline if there is an outcome to give up with.
     async fn wait_until_ready(&mut self) -> Result<(), StopReason> {
-        let (session, timeout) = (&self.session, &self.settings.timeout);
-        let can_give_up = self.last.is_some() || timeout.is_some();
+        let (session, can_give_up) = (&self.session, self.last.is_some());
+        let mut had_to_wait = false;
         let deadline = async {
             let Some(left) = session.time_left().filter(|_| can_give_up) else {
                 return pending().await;
             };
+            had_to_wait = true;
             session.clock().timeout(left).await;
         };
-        let mut was_pending = false;
-        let ready = before(
-            async {
-                was_pending = true;
-                deadline.await
-            },
-            self.exchange.ready(),
-        )
-        .await;
-        let is_late = can_give_up && was_pending && session.time_left() == Some(Duration::ZERO);
+        let ready = before(deadline, self.exchange.ready()).await;
+        let is_late = had_to_wait && session.time_left() == Some(Duration::ZERO);
         let reason = match ready {
             Ok(Ok(())) if !is_late => return Ok(()),
+            Ok(Ok(())) | Err(()) => StopReason::Deadline,
             // The service is finished, so its error is not retried.
             Ok(Err(error)) => {
                 self.last = Some(Err(error));
                 StopReason::Permanent
-            }
-            Ok(Ok(())) | Err(()) => {
-                self.last = self.last.take().or_else(|| Some(Err(timeout.as_ref()?.1())));
-                StopReason::Deadline
             }
         };
         Err(self.session.stop_waiting(reason))
@@ -192,5 +189,38 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             return Ok(());
         }
         Err(self.session.stop_waiting(StopReason::CannotResend))
+    }
+}
+
+/// Ends when an attempt's time is up. That time starts again whenever its upload advances.
+async fn time_out<C: Clock>(
+    session: &Session<Retry<&C>>,
+    timeout: Duration,
+    progress: Option<Progress>,
+) -> Cause {
+    let advanced = || {
+        poll_fn(|cx| progress.as_ref().map_or(Poll::Pending, |progress| progress.poll_advanced(cx)))
+    };
+    loop {
+        if let Ok(limit) = before(advanced(), session.timeout(timeout)).await {
+            return limit;
+        }
+        // A busy upload could otherwise restart the timer before it ever fired.
+        if session.time_left() == Some(Duration::ZERO) {
+            return Cause::Deadline;
+        }
+    }
+}
+
+/// Waits until the origin is not paused, or the call's limits allow no more waiting. Another call
+/// may start a new pause meanwhile.
+async fn wait_out<C: Clock>(pause: &Pause, session: &mut Session<Retry<&C>>) {
+    let mut so_far = Duration::ZERO;
+    while let Some((left, hint)) = pause.remaining(|| session.clock().now_nanos()) {
+        let Some(wait) = session.controller.pause(&session.retry, left, hint, so_far) else {
+            return;
+        };
+        so_far = so_far.saturating_add(wait);
+        session.clock().delay(wait).await;
     }
 }

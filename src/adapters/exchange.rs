@@ -2,7 +2,10 @@
 
 use core::time::Duration;
 
+use super::progress::Progress;
 use crate::controller::verdict::Verdict;
+
+pub(super) type Outcome<X> = Result<<X as Exchange>::Reply, <X as Exchange>::Error>;
 
 /// One call's request, and the way to send it. It describes what happened, and decides nothing.
 pub(super) trait Exchange {
@@ -18,13 +21,26 @@ pub(super) trait Exchange {
 
     fn response(reply: &Self::Reply) -> &Self::Response;
 
-    /// Waits until the service can take another attempt.
+    /// Gives back whatever the service has reserved for the first attempt.
+    fn release(&mut self) {}
+
+    /// Waits until the service can take an attempt.
     async fn ready(&mut self) -> Result<(), Self::Error> {
         Ok(())
     }
 
     /// Makes one attempt. `time_left` is what remains of the call's time limit.
-    async fn send(&mut self, time_left: Option<Duration>) -> Result<Self::Reply, Self::Error>;
+    async fn send(&mut self, time_left: Option<Duration>) -> Outcome<Self>;
+
+    /// The progress of the request's body, if that can be watched.
+    fn progress(&self) -> Option<Progress> {
+        None
+    }
+
+    /// The time to allow for sending a body whose progress cannot be watched.
+    fn upload_time(&self) -> Duration {
+        Duration::ZERO
+    }
 
     /// Reads on until `reply` shows how the attempt went, if its head does not.
     async fn read_status(&mut self, _reply: &mut Self::Reply) {}
@@ -42,16 +58,19 @@ pub(super) trait Exchange {
         false
     }
 
-    /// Reads `reply` into memory, so that it holds no connection. Gives false if it is too large.
-    async fn detach(_reply: &mut Self::Reply) -> bool {
-        true
-    }
+    /// Reads as much of `reply`'s body into memory as there is room for.
+    async fn read_ahead(&mut self, _reply: &mut Self::Reply) {}
 
-    fn can_resend(&self) -> bool;
+    /// Drops the rest of `reply`'s body, so that it holds no connection.
+    fn truncate(_reply: &mut Self::Reply) {}
 
-    /// Like `can_resend`, but the answer holds until the next `send`. To that end, it may break
-    /// off an upload that is still going on.
+    /// Whether it is safe and possible to send the request again after `outcome`, which is `None`
+    /// if the attempt timed out.
+    fn can_resend(&self, outcome: Option<Result<&Self::Reply, &Self::Error>>) -> bool;
+
+    /// Says whether a resend is still possible, and keeps it so until the next `send`. To that end,
+    /// it may break off an upload that is still going on.
     fn reserve_resend(&mut self) -> bool {
-        self.can_resend()
+        true
     }
 }

@@ -10,6 +10,12 @@ mod exchange;
 pub mod http;
 #[cfg(any(all(feature = "tower", feature = "http"), feature = "reqwest"))]
 mod http_client;
+#[cfg(any(feature = "tower", feature = "reqwest"))]
+mod judge;
+#[cfg(any(feature = "tower", feature = "reqwest"))]
+mod pause;
+#[cfg(any(feature = "tower", feature = "reqwest"))]
+mod progress;
 #[cfg(feature = "reqwest")]
 pub mod reqwest;
 #[cfg(any(feature = "tower", feature = "reqwest"))]

@@ -156,8 +156,10 @@ impl<C> Retry<C> {
 /// What an adapter needs in order to give each call a policy and a budget of its own.
 #[cfg(any(feature = "tower", feature = "reqwest"))]
 impl<C> Retry<C> {
-    /// A copy that follows `policy`, and borrows the clock.
-    pub(crate) fn for_call(&self, policy: Policy) -> Retry<&C> {
+    /// A copy that follows `policy`, and borrows the clock. A request that took long to fail was
+    /// not healthy, so `reset_after` does not apply.
+    pub(crate) fn for_call(&self, mut policy: Policy) -> Retry<&C> {
+        policy.reset_after = None;
         Retry { policy, clock: &self.clock, rand_seed: self.rand_seed, budget: self.budget.clone() }
     }
 

@@ -124,7 +124,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     /// Every wait ends here. Gives a further wait, or `None` if the attempt may start.
-    pub(super) fn end_wait(&mut self, cancelled: bool) -> Result<Option<Duration>, StopReason> {
+    pub(crate) fn end_wait(&mut self, cancelled: bool) -> Result<Option<Duration>, StopReason> {
         if cancelled {
             return Err(self.stop_waiting(StopReason::Cancelled));
         }
@@ -181,13 +181,13 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
 }
 
 impl<R: AsRetry<Clock: Clock>> Session<R> {
-    pub(crate) fn start_timer(&self, wait: Duration) -> TimerOf<R> {
+    pub(super) fn start_timer(&self, wait: Duration) -> TimerOf<R> {
         Timer::running(self.clock().delay(wait))
     }
 
     /// Ready when the next attempt may start. If the budget holds it back, this restarts `timer`.
     #[inline(always)]
-    pub(crate) fn poll_wait(
+    pub(super) fn poll_wait(
         &mut self,
         mut timer: Pin<&mut TimerOf<R>>,
         cancelled: bool,

@@ -136,10 +136,24 @@ async fn pushback_is_a_hint_and_a_negative_or_unreadable_one_means_stop() {
 }
 
 #[tokio::test]
-async fn a_transport_error_is_retried_for_a_safe_method_only() {
+async fn a_call_that_never_connected_is_retried_for_any_method() {
     let (_port, url) = closed_port();
-    assert_eq!(call(&url, "Get").await, (vec![], Code::Unavailable, vec![WAIT; 3]));
-    assert_eq!(call(&url, "Charge").await, (vec![], Code::Unavailable, vec![]));
+    for method in ["Get", "Charge"] {
+        assert_eq!(call(&url, method).await, (vec![], Code::Unavailable, vec![WAIT; 3]));
+    }
+}
+
+#[tokio::test]
+async fn a_connection_that_broke_is_retried_for_a_safe_method_only() {
+    let (listener, url) = listen().await;
+    tokio::spawn(async move {
+        loop {
+            let mut connection =
+                h2::server::handshake(listener.accept().await.unwrap().0).await.unwrap();
+            connection.accept().await;
+        }
+    });
+    assert_eq!([call(&url, "Get").await.2.len(), call(&url, "Charge").await.2.len()], [3, 0]);
 }
 
 #[tokio::test]
@@ -176,6 +190,7 @@ async fn a_proxys_status_counts_as_its_code_and_only_a_well_server_earns_budget(
         (500, None, 1, 5),
         (200, Some("14"), 4, 2),
         (200, Some("13"), 1, 5),
+        (200, Some("2"), 1, 5),
         (200, Some("5"), 1, 6),
         (200, Some("0"), 1, 6),
     ] {
@@ -223,4 +238,79 @@ async fn a_client_with_closures_fits_a_field() {
         shop.client.unary(Request::new(String::new()), path, codec).await.unwrap_err().code()
     });
     assert_eq!((call.await.unwrap(), log.lock().unwrap().len()), (Code::Unavailable, 4));
+}
+
+/// Calls a service that answers each attempt with the next of `codes`, in its headers or else in its
+/// trailers. Gives how many attempts were made.
+async fn attempts_made(
+    layer: HttpRetryLayer<ManualClock, String, Infallible>,
+    codes: &'static [(u32, &'static str)],
+    is_in_trailers: bool,
+) -> u32 {
+    let codes = Arc::new(Mutex::new(codes.iter()));
+    let service = layer.layer(service_fn(move |_| {
+        let (&(code, pushback), mut status) =
+            (codes.lock().unwrap().next().unwrap(), http::HeaderMap::new());
+        status.insert("grpc-status", code.into());
+        if !pushback.is_empty() {
+            status.insert("grpc-retry-pushback-ms", pushback.parse().unwrap());
+        }
+        let (headers, trailers) = if is_in_trailers {
+            (Default::default(), status)
+        } else {
+            (status, Default::default())
+        };
+        let frame = Ok::<_, Infallible>(http_body::Frame::<bytes::Bytes>::trailers(trailers));
+        let mut response =
+            http::Response::new(http_body_util::StreamBody::new(stream::iter([frame])));
+        *response.headers_mut() = headers;
+        std::future::ready(Ok(response))
+    }));
+    let response = service.oneshot(http::Request::new(String::new())).await.unwrap();
+    assert_eq!(response.headers().contains_key("grpc-status"), !is_in_trailers, "it is unchanged");
+    report(&response).0
+}
+
+#[tokio::test]
+async fn retry_codes_and_the_callers_rule_see_the_status_wherever_it_came() {
+    let layer = || HttpRetryLayer::grpc(Retry::new(POLICY, ManualClock::new()), |_| true);
+    let rule = |response: &http::Response<()>| match response.headers()["grpc-status"].as_bytes() {
+        b"10" | b"14" => holdoff::Verdict::Retry,
+        _ => holdoff::Verdict::Stop,
+    };
+    for is_in_trailers in [false, true] {
+        for (layer, codes, attempts) in [
+            (layer().classify_response(rule), &[(10, ""), (14, ""), (0, "")][..], 3),
+            (layer().retry_codes([8, 14]), &[(8, ""), (14, ""), (10, "")], 3),
+            (layer().retry_codes([Code::Ok, Code::Aborted]), &[(10, ""), (0, "")], 2),
+            (layer().retry_codes([8]), &[(14, "")], 1),
+            (layer().retry_codes([8]), &[(8, "5"), (8, "-1")], 2),
+        ] {
+            assert_eq!(attempts_made(layer, codes, is_in_trailers).await, attempts, "{codes:?}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_ends_a_call_whose_connection_hangs_and_no_slow_failure_restarts_it() {
+    let policy = POLICY.reset_after(WAIT * 50);
+    for (timeout, takes, attempts, ends_at) in [("1S", [1, 1270], 2, 10), ("20S", [60, 60], 4, 200)]
+    {
+        let (start, sent) = (tokio::time::Instant::now(), Arc::new(Mutex::new(0)));
+        let layer = HttpRetryLayer::grpc(Retry::new(policy, TokioClock), |_| true);
+        let service = layer.layer(service_fn(move |_| {
+            let takes = takes[std::mem::replace(&mut *sent.lock().unwrap(), 1)];
+            async move {
+                tokio::time::sleep(WAIT * takes).await;
+                Err::<http::Response<String>, _>("no connection")
+            }
+        }));
+        let request = http::Request::post("/").header("grpc-timeout", timeout).body(String::new());
+        let response = service.oneshot(request.unwrap()).await.unwrap();
+        let code = Status::from_header_map(response.headers()).unwrap().code();
+        assert_eq!(
+            (code, report(&response).0, start.elapsed()),
+            (Code::DeadlineExceeded, attempts, WAIT * ends_at)
+        );
+    }
 }

@@ -24,8 +24,9 @@ enum Step {
     Stall,
     Trailers(HeaderMap),
     Fail,
+    Panic,
 }
-use Step::{Data, Fail, Stall, Trailers};
+use Step::{Data, Fail, Panic, Stall, Trailers};
 
 /// Yields its steps, and panics if it is polled past its end.
 #[derive(Clone, Debug, Default)]
@@ -54,11 +55,12 @@ impl Body for Script {
     ) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
         assert!(!self.has_ended, "polled past its end");
         let step = self.steps.pop_front();
-        self.has_ended = !matches!(step, Some(Data(_) | Stall));
+        self.has_ended = !matches!(step, Some(Data(_) | Stall | Panic));
         Poll::Ready(match step {
             Some(Data(data)) => Some(Ok(Frame::data(data.into()))),
             Some(Trailers(trailers)) => Some(Ok(Frame::trailers(trailers))),
             Some(Fail) => Some(Err("broken")),
+            Some(Panic) => std::panic::resume_unwind(Box::new("a row is lost")),
             Some(Stall) => {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
@@ -171,19 +173,22 @@ proptest! {
     }
 
     #[test]
-    fn a_response_that_was_read_ahead_is_returned_as_it_came(body in any_script(40_000)) {
+    fn a_response_that_was_read_ahead_is_returned_as_it_came_or_ends_in_an_error(body in any_script(40_000)) {
         let (clock, whole) = (ManualClock::new(), read(&mut body.clone(), ALL));
         let retry = Retry::new(POLICY.max_attempts(9), clock.clone()).shared_budget(Budget::new(0, 0.0).into());
         let answer = body.clone();
         let service = HttpRetryLayer::new(retry).layer(service_fn(move |_| ready(status(503, answer.clone()))));
         let mut returned = pollster::block_on(service.oneshot(put(script([])))).unwrap().into_body();
 
-        let fits = data_of(&whole).len() <= 64 * 1024;
-        prop_assert_eq!(clock.schedule().len() == 8, fits, "only a call that keeps it all may wait");
-        if !whole.contains(&Fail) && (fits || body.knows_size) {
-            prop_assert_eq!(returned.size_hint().exact(), Some(data_of(&whole).len() as u64));
+        prop_assert_eq!(clock.schedule().len(), 8, "the body never decides whether the call waits");
+        let data = data_of(&whole);
+        if data.len() > 64 * 1024 {
+            prop_assert_eq!(returned.size_hint().exact(), None);
+            prop_assert_eq!(read(&mut returned, ALL), [Data(data[..64 * 1024].into()), Fail]);
+        } else {
+            prop_assert_eq!(returned.size_hint().exact(), (!whole.contains(&Fail)).then_some(data.len() as u64));
+            prop_assert_eq!(read(&mut returned, ALL), whole);
         }
-        prop_assert_eq!(read(&mut returned, ALL), whole);
     }
 }
 
@@ -249,17 +254,6 @@ fn an_earlier_upload_is_woken_and_fails_rather_than_seem_complete() {
 }
 
 #[test]
-fn an_earlier_upload_can_finish_once_all_of_the_body_is_recorded() {
-    let (clock, steps) = (ManualClock::paused(), [Data(vec![1]), Trailers(trailers())]);
-    let (call, bodies) = waiting_call(&clock, script(steps.clone()), 7);
-    clock.advance(WAIT);
-    assert_eq!(pollster::block_on(call), (2, None));
-    for mut body in std::mem::take(&mut *bodies.lock().unwrap()).into_iter().rev() {
-        assert_eq!(read(&mut body, ALL), steps);
-    }
-}
-
-#[test]
 fn the_default_limit_is_64_kib() {
     for (length, attempts) in [(64 * 1024, 4), (64 * 1024 + 1, 1)] {
         let body = Script { knows_size: true, ..script([Data(vec![0; length])]) };
@@ -320,7 +314,7 @@ fn a_grpc_stream_that_breaks_before_its_first_message_is_retried_once_the_reques
 }
 
 #[test]
-fn with_no_response_kept_a_deadline_on_readiness_ends_in_the_timeouts_error() {
+fn a_deadline_on_readiness_ends_the_call_however_large_its_last_response() {
     /// Takes one request, and is never ready again.
     #[derive(Clone)]
     struct Once(bool);
@@ -340,11 +334,41 @@ fn with_no_response_kept_a_deadline_on_readiness_ends_in_the_timeouts_error() {
     }
     let clock = ManualClock::paused();
     let layer = HttpRetryLayer::new(Retry::new(POLICY.max_elapsed(WAIT * 5), clock.clone()));
-    let mut call =
-        pin!(layer.timeout(WAIT, || "timed out").layer(Once(false)).oneshot(put(script([]))));
+    let mut call = pin!(layer.layer(Once(false)).oneshot(put(script([]))));
     for step in [WAIT, WAIT * 4] {
         assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
         clock.advance(step);
     }
-    assert_eq!(pollster::block_on(call).unwrap_err(), "timed out");
+    assert_eq!(report(&pollster::block_on(call).unwrap()), (1, Some(StopReason::Deadline)));
+}
+
+#[test]
+fn a_body_whose_source_panicked_is_not_sent_again_without_the_row() {
+    let clock = ManualClock::paused();
+    let (call, bodies) = waiting_call(&clock, script([Data(vec![1]), Panic, Data(vec![3])]), 7);
+    let mut first = bodies.lock().unwrap().remove(0);
+    assert!(
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| read(&mut first, ALL))).is_err()
+    );
+    clock.advance(WAIT);
+    assert_eq!(pollster::block_on(call), (1, Some(StopReason::CannotResend)));
+}
+
+#[test]
+fn a_stream_that_has_been_answered_is_no_longer_recorded() {
+    let (sender, bodies) = std::sync::mpsc::channel();
+    let layer = HttpRetryLayer::grpc(Retry::new(POLICY, ManualClock::new()), |_| true);
+    let service = layer.layer(service_fn(move |request: Request<RequestBody<Script>>| {
+        let mut body = request.into_body();
+        read(&mut body, 100);
+        sender.send(body).unwrap();
+        ready(status(200, script([Stall])))
+    }));
+    let messages = Script { steps: vec![Data(vec![0; 5]); 900].into(), ..Script::default() };
+    drop(pollster::block_on(service.oneshot(put(messages))));
+
+    let mut body = bodies.recv().unwrap();
+    let counted = allocation_counter::measure(|| drop(read(&mut body, 799)));
+    assert!(counted.bytes_current <= -899 * 5, "{counted:?}");
+    assert_eq!(read(&mut body, ALL), [Data(vec![0; 5])]);
 }

@@ -82,10 +82,12 @@ fn exactly_these_statuses_are_retried() {
         verdict(code, &hint) != verdict(code, &headers(&[]))
             && verdict(code, &headers(&[])) == Verdict::Stop
     };
-    assert_eq!((100..1000).filter(needs_hint).collect::<Vec<_>>(), [403, 413]);
+    assert_eq!((100..1000).filter(needs_hint).collect::<Vec<_>>(), [403, 413, 530]);
 
     let told = |code, word| verdict(code, &headers(&[("x-should-retry", word)]));
     assert_eq!([told(500, "false"), told(429, "False"), told(200, "true")], [Verdict::Stop; 3]);
+    let stripe = |code, word| verdict(code, &headers(&[("stripe-should-retry", word)]));
+    assert_eq!([stripe(500, "false"), stripe(409, "true")], [Verdict::Stop, Verdict::Retry]);
     assert_eq!([told(409, "true"), told(500, "maybe")], [Verdict::Retry; 2]);
 }
 
@@ -127,6 +129,8 @@ fn ratelimit_is_a_hint_for_the_quotas_that_are_spent() {
             r#""burst";r=0;t=2, "day";r=9;t=80000, "hour";t=60;r=0;pk=:cHJvamVjdA==:"#,
             Some(60_000.0),
         ),
+        ("default;a=0;w=30", Some(30_000.0)),
+        ("default;a=1;w=30", None),
         (r#""api";r=1;t=55"#, None),
         (r#""a;r=0;t=9";r=5;t=1"#, None),
         (r#""api";r=0;t=-1"#, None),
@@ -158,4 +162,23 @@ fn a_reset_time_is_a_hint_when_nothing_remains() {
 fn a_header_of_over_four_kibibytes_is_no_hint() {
     let padded = |length| hint_in_ms(&[("retry-after", &format!("{:0>length$}", 5))]);
     assert_eq!([padded(4096), padded(4097)], [Some(5000.0), None]);
+}
+
+#[test]
+fn the_longest_of_openais_quotas_that_are_empty_is_a_hint() {
+    for (requests, tokens, millis) in [
+        (("9", "6m0s"), ("0", "21.5s"), Some(21_500.0)),
+        (("0", "20ms"), ("9", "21.5s"), Some(20.0)),
+        (("0", "1h1m0.5s"), ("0", "21.5s"), Some(3_660_500.0)),
+        (("0", "7"), ("0", "-9s"), Some(7000.0)),
+        (("1", "1s"), ("0", "soon"), None),
+    ] {
+        let pairs = [
+            ("x-ratelimit-remaining-requests", requests.0),
+            ("x-ratelimit-reset-requests", requests.1),
+            ("x-ratelimit-remaining-tokens", tokens.0),
+            ("x-ratelimit-reset-tokens", tokens.1),
+        ];
+        assert_eq!(hint_in_ms(&pairs), millis, "{pairs:?}");
+    }
 }

@@ -2,6 +2,8 @@
 
 #![cfg(not(target_arch = "wasm32"))]
 
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod both_adapters;
 #[cfg(feature = "serde")]
 mod config;
 #[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]
@@ -12,6 +14,10 @@ mod http_bodies;
 mod http_layer;
 #[cfg(feature = "http")]
 mod http_rules;
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod model_check;
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod pausing;
 #[cfg(feature = "reqwest")]
 mod reqwest_fetch;
 #[cfg(feature = "reqwest")]
@@ -20,6 +26,8 @@ mod reqwest_middleware;
 mod reqwest_outages;
 #[cfg(feature = "reqwest")]
 mod reqwest_waiting;
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod resending;
 #[cfg(feature = "http")]
 mod servers;
 #[cfg(feature = "serde")]
@@ -28,3 +36,5 @@ mod stored_format;
 mod tower_layer;
 #[cfg(all(feature = "std", feature = "tracing"))]
 mod tracing_events;
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod uploads;

@@ -8,7 +8,7 @@ use holdoff::reqwest::{FetchError, fetch};
 use holdoff::{ManualClock, Retry, RetryError, Verdict};
 
 use crate::reqwest_middleware::POLICY;
-use crate::servers::{RawServer, Server, Then, closed_port, raw_response};
+use crate::servers::{RawServer, STALL, Server, Then, closed_port, raw_response};
 
 fn client() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().build().unwrap()
@@ -80,4 +80,61 @@ async fn a_429s_body_can_decide() {
     let run = retry.run(|| fetch(client.get(&server.url))).when(|error| !is_out_of_credit(error));
     let error = run.classify(FetchError::verdict).await.unwrap_err();
     assert_eq!((error.attempts(), error.inner().verdict()), (2, Verdict::Retry));
+}
+
+#[tokio::test]
+async fn an_error_shows_no_url_header_or_body() {
+    let (_port, dead) = closed_port();
+    let cookie = Server::start(0, vec![(503, vec![("set-cookie", "id=secret".into())])]).await;
+    let redirect =
+        Server::start(0, vec![(302, vec![("location", "ftp://host/secret".into())])]).await;
+    for (url, cause) in [
+        (&dead, "refused"),
+        (&cookie.url, "503"),
+        (&redirect.url, "error"),
+        (&"ftp://host/".into(), "scheme"),
+    ] {
+        let error = send("GET", &format!("{url}secret?signature=secret")).await.0.unwrap_err();
+        let text = format!("{error} {error:?} {error:#?}");
+        assert!(
+            text.contains(cause) && !text.contains("secret") && !text.contains("reply"),
+            "{text}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn only_the_start_of_an_error_body_is_read_or_waited_for() {
+    let huge = RawServer::start(|_| (raw_response(404, 64 << 20, 1 << 20), Then::Linger)).await;
+    let stalls = RawServer::start(|_| (raw_response(404, 10, 4), Then::Linger)).await;
+    for (server, length) in [(huge, 64 * 1024), (stalls, 4)] {
+        let error = send("GET", &server.url).await.0.unwrap_err().into_inner();
+        assert_eq!(error.response().unwrap().body().len(), length);
+    }
+}
+
+#[cfg(feature = "tokio")]
+#[tokio::test]
+async fn a_runs_timeout_is_retried_only_for_a_request_that_is_safe() {
+    let (server, client) = (Server::answering(&[STALL]).await, client());
+    let retry = Retry::new(POLICY, holdoff::TokioClock);
+    for (method, attempts) in [("GET", 4), ("POST", 1)] {
+        let request = || client.request(method.parse().unwrap(), &server.url);
+        let run = retry.run(|| fetch(request())).classify(FetchError::verdict);
+        let run = run.timeout(Duration::from_millis(5), || FetchError::timed_out(request()));
+        let error = run.await.unwrap_err();
+        assert_eq!(
+            (error.attempts(), &error.inner().to_string()[..]),
+            (attempts, "the request timed out")
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_409_is_retried_if_the_request_has_a_key() {
+    let (server, client) = (Server::answering(&[409]).await, client());
+    let keyed = client.put(&server.url).header("idempotency-key", "8e03");
+    for (request, verdict) in [(keyed, Verdict::Retry), (client.put(&server.url), Verdict::Stop)] {
+        assert_eq!(fetch(request).await.unwrap_err().verdict(), verdict);
+    }
 }

@@ -344,3 +344,50 @@ async fn the_budget_is_the_retrys_or_the_origins_or_none() {
     assert_eq!([retries(&shared, &a).await, retries(&shared, &b).await], [7, 0]);
     assert_eq!(retries(&shared.without_budget(), &a).await, 150);
 }
+
+#[tokio::test]
+async fn a_call_that_gives_up_on_an_error_reports_in_the_requests_extensions() {
+    let ((_port, dead), (client, _)) = (closed_port(), client());
+    let (server, mut extensions) = (Server::answering(&[200]).await, Extensions::new());
+    for (url, expected) in
+        [(&dead, Some((4, Some(StopReason::AttemptsExhausted)))), (&server.url, None)]
+    {
+        let request = client.get(url).build().unwrap();
+        let outcome = client.execute_with_extensions(request, &mut extensions).await;
+        let report =
+            extensions.get::<RetryReport>().map(|report| (report.attempts, report.gave_up));
+        assert_eq!((outcome.is_err(), report), (expected.is_some(), expected));
+    }
+}
+
+#[tokio::test]
+async fn a_goaway_is_retried_whatever_its_text() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    let (listener, url) = listen().await;
+    tokio::spawn(async move {
+        let text = b"reloading: certificate verify failed";
+        // An empty SETTINGS frame, and a GOAWAY with INTERNAL_ERROR.
+        let goaway = [0, 0, 8 + text.len() as u8, 7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2];
+        loop {
+            let mut socket = listener.accept().await.unwrap().0;
+            socket.write_all(&[0, 0, 0, 4, 0, 0, 0, 0, 0]).await.unwrap();
+            // The preface, and then frames up to the request's HEADERS.
+            socket.read_exact(&mut [0; 24]).await.unwrap();
+            let mut frame = [0; 9];
+            while frame[3] != 1 {
+                socket.read_exact(&mut frame).await.unwrap();
+                socket.read_exact(&mut vec![0; frame[2].into()]).await.unwrap();
+            }
+            socket.write_all(&[&goaway[..], text].concat()).await.unwrap();
+            tokio::spawn(async move { socket.read_to_end(&mut Vec::new()).await });
+        }
+    });
+    let (plain, clock) =
+        (reqwest::Client::builder().no_proxy().http2_prior_knowledge(), ManualClock::new());
+    let client = ClientBuilder::new(plain.build().unwrap())
+        .with(RetryMiddleware::new(Retry::new(POLICY, clock.clone())));
+    let error = client.build().get(&url).send().await.unwrap_err();
+    assert_eq!(holdoff::reqwest::classify_error(&error), Verdict::Retry);
+    assert_eq!(clock.schedule().len(), 3, "{error:?}");
+}

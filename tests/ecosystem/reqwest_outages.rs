@@ -59,7 +59,7 @@ fn client(
 async fn lost(client: &ClientWithMiddleware, url: &str, calls: u32, gap: Duration) -> usize {
     let call = |index| async move {
         sleep(gap * index).await;
-        client.put(format!("{url}{index}")).send().await.unwrap().status().is_success()
+        client.get(format!("{url}{index}")).send().await.unwrap().status().is_success()
     };
     join_all((0..calls).map(call)).await.into_iter().filter(|succeeded| !succeeded).count()
 }
@@ -166,13 +166,15 @@ async fn the_middlewares_timeout_is_retried_and_is_a_timeout() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hedge_races_only_what_may_be_resent_and_a_bad_response_does_not_win() {
+async fn a_hedge_races_only_reads_and_a_bad_response_does_not_win() {
     type Prepare = fn(&ClientWithMiddleware) -> reqwest_middleware::RequestBuilder;
-    let cases: [(Prepare, _, _); 6] = [
+    let cases: [(Prepare, _, _); 8] = [
         (|client| client.get(URL), 200, (40, 2)),
         (|client| client.get(URL), 404, (40, 2)),
         (|client| client.get(URL), 501, (1000, 2)),
-        (|client| client.post(URL).header("idempotency-key", "8e03"), 409, (1000, 2)),
+        (|client| client.post(URL).header("idempotency-key", "8e03"), 200, (1000, 1)),
+        (|client| client.put(URL), 200, (1000, 1)),
+        (|client| client.delete(URL), 404, (1000, 1)),
         (|client| client.post(URL), 200, (1000, 1)),
         (|client| client.get(URL).with_extension(Policy::DEFAULT.max_attempts(1)), 200, (1000, 1)),
     ];
@@ -184,6 +186,10 @@ async fn a_hedge_races_only_what_may_be_resent_and_a_bad_response_does_not_win()
         assert_eq!(
             (start.elapsed(), requests.load(Relaxed), report(&response)),
             (ms(takes), sent, (1, None))
+        );
+        assert_eq!(
+            response.extensions().get::<holdoff::http::RetryReport>().unwrap().hedged,
+            sent == 2
         );
     }
 }
@@ -223,5 +229,19 @@ async fn after_a_429_a_success_earns_one_token_at_most() {
         let retry = Retry::new(Policy::DEFAULT, TokioClock).shared_budget(budget.clone());
         let (client, _) = client(RetryMiddleware::new(retry), once((status, 0, 10)));
         assert_eq!((lost(&client, URL, 1, ms(0)).await, budget.available()), (0, tokens));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_callers_rule_judges_both_copies_of_a_hedge() {
+    for (is_404_retried, status) in [(true, 200), (false, 404)] {
+        let rule = move |response: &Response| match response.status().as_u16() {
+            404 if is_404_retried => holdoff::Verdict::Retry,
+            _ => holdoff::Verdict::Stop,
+        };
+        let mut answers = [(200, 0, 100), (404, 0, 10)].into_iter();
+        let middleware = middleware(Policy::DEFAULT).hedge(ms(30)).classify_response(rule);
+        let response = client(middleware, move |_| answers.next().unwrap()).0.get(URL).send().await;
+        assert_eq!(response.unwrap().status(), status);
     }
 }

@@ -20,7 +20,7 @@ fn client(clock: &ManualClock, tokens: u32) -> ClientWithMiddleware {
 
 #[tokio::test]
 async fn thousands_of_waiting_calls_hold_no_socket_and_each_gets_its_whole_response() {
-    const LENGTH: usize = 40_000;
+    const LENGTH: usize = 2000;
     let server = RawServer::start(|_| (raw_response(503, LENGTH, LENGTH), Then::Linger)).await;
     let (clock, mut calls) = (ManualClock::paused(), Vec::new());
     let client = client(&clock, 0);
@@ -52,18 +52,23 @@ async fn thousands_of_waiting_calls_hold_no_socket_and_each_gets_its_whole_respo
 }
 
 #[tokio::test]
-async fn a_response_too_large_to_keep_is_returned_whole_or_dropped_for_a_retry() {
+async fn a_response_too_large_to_keep_frees_its_socket_and_ends_in_an_error() {
     let server = RawServer::start(|_| (raw_response(503, KEPT + 1, KEPT + 1), Then::Linger)).await;
     let clock = ManualClock::paused();
-
-    let response = client(&clock, 0).get(&server.url).send().await.unwrap();
-    assert_eq!(report(&response), (1, Some(StopReason::BudgetExhausted)));
-    assert_eq!(response.bytes().await.unwrap().len(), KEPT + 1);
-
-    let call = tokio::spawn(client(&clock, 1).get(&server.url).send());
-    until(|| clock.schedule().len() == 2 && server.open_sockets() == 0).await;
+    let request = client(&clock, 0).get(&server.url).with_extension(POLICY.max_attempts(2));
+    let call = tokio::spawn(request.send());
+    until(|| clock.schedule().len() == 1 && server.open_sockets() == 0).await;
+    assert!(!call.is_finished());
     clock.advance(Duration::from_millis(100));
-    assert_eq!(report(&call.await.unwrap().unwrap()), (2, Some(StopReason::BudgetExhausted)));
+
+    let mut response = call.await.unwrap().unwrap();
+    assert_eq!(report(&response), (1, Some(StopReason::BudgetExhausted)));
+    assert_eq!(response.chunk().await.unwrap().unwrap().len(), KEPT);
+    assert!(response.chunk().await.is_err());
+
+    let request = client(&clock, 0).get(&server.url).with_extension(POLICY.max_attempts(1));
+    let whole = request.send().await.unwrap().bytes().await.unwrap();
+    assert_eq!(whole.len(), KEPT + 1, "a call that does not wait leaves its response alone");
 }
 
 #[tokio::test]
@@ -72,12 +77,11 @@ async fn a_body_that_stalls_holds_neither_the_call_nor_the_retry() {
     let response = client(&ManualClock::new(), 9).get(&server.url).send().await.unwrap();
     assert_eq!(report(&response), (4, Some(StopReason::AttemptsExhausted)));
 
-    // With no token and no limit, the call gives up once the body has had its second.
-    let clock = ManualClock::new();
-    let request = client(&clock, 0).get(&server.url).with_extension(POLICY.unlimited_attempts());
-    let mut response = request.send().await.unwrap();
-    assert!((1_000_000_000..=1_200_000_000).contains(&clock.now_nanos()));
-    assert_eq!(response.chunk().await.unwrap().unwrap(), "....");
+    let policy = POLICY.max_elapsed(Duration::from_secs(5));
+    let request = client(&ManualClock::new(), 0).get(&server.url).with_extension(policy);
+    let response = request.send().await.unwrap();
+    assert_eq!(report(&response), (1, Some(StopReason::BudgetExhausted)));
+    assert!(response.bytes().await.is_err());
 }
 
 #[tokio::test]

@@ -174,7 +174,9 @@ proptest! {
             prop_assert_eq!(&play(&scenario, form), &expected, "{:?}", form);
         }
         #[cfg(feature = "tower")]
-        prop_assert_eq!(play(&scenario, Form::Layer), Observed { outcomes: vec![], ..expected });
+        if scenario.policy.healthy_after().is_none() {
+            prop_assert_eq!(play(&scenario, Form::Layer), Observed { outcomes: vec![], ..expected });
+        }
     }
 
     #[test]

@@ -18,13 +18,20 @@ const HINTS: [(&str, Reader); 6] = [
     ("x-ratelimit-reset", reset_of_spent_quota),
 ];
 
+/// OpenAI's quotas, as the header for what remains and the one for the time to its reset.
+const QUOTAS: [(&str, &str); 2] = [
+    ("x-ratelimit-remaining-requests", "x-ratelimit-reset-requests"),
+    ("x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"),
+];
+
 /// A longer header is no hint, and is not parsed.
 const LONGEST_TEXT: usize = 4096;
 
 /// How long the server asked clients to wait.
 ///
 /// This reads `Retry-After`, in seconds or as a date; `retry-after-ms` and its Azure and AWS
-/// spellings; and `RateLimit` or `x-ratelimit-reset` when no quota remains. A date counts from the
+/// spellings; and, when no quota remains, `RateLimit`, `x-ratelimit-reset`,
+/// `x-ratelimit-reset-requests` and `x-ratelimit-reset-tokens`. A date counts from the
 /// response's `Date` header if it has one, so that clock skew does not matter. Negative and
 /// unreadable values, and dates in the past, are no hint. Huge values saturate.
 ///
@@ -43,6 +50,7 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     HINTS
         .iter()
         .find_map(|(name, read)| texts(headers, name).filter_map(|text| read(text, headers)).max())
+        .or_else(|| longest_named_quota(headers))
 }
 
 pub(crate) fn millis(text: &str, _: &HeaderMap) -> Option<Duration> {
@@ -54,11 +62,13 @@ fn seconds_or_date(text: &str, headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// The IETF's `"name";r=0;t=55`, where `r` is the quota that remains and `t` the seconds to its reset.
+/// Later drafts call them `a` and `w`.
 fn longest_spent_quota(text: &str, _: &HeaderMap) -> Option<Duration> {
     let reset = |quota: &sfv::ListEntry| {
         let sfv::ListEntry::Item(quota) = quota else { return None };
         let number = |name: &str| u64::try_from(quota.params.get(name)?.as_integer()?).ok();
-        number("t").filter(|_| number("r") == Some(0)).map(Duration::from_secs)
+        let is_spent = number("r").or_else(|| number("a")) == Some(0);
+        number("t").or_else(|| number("w")).filter(|_| is_spent).map(Duration::from_secs)
     };
     sfv::Parser::new(text).parse::<sfv::List>().ok()?.iter().filter_map(reset).max()
 }
@@ -66,12 +76,23 @@ fn longest_spent_quota(text: &str, _: &HeaderMap) -> Option<Duration> {
 /// GitHub gives seconds since 1970. Others give milliseconds since then, or seconds from now, and
 /// the three are far apart.
 fn reset_of_spent_quota(text: &str, headers: &HeaderMap) -> Option<Duration> {
-    texts(headers, "x-ratelimit-remaining").find(|remaining| decimal(remaining) == Some(0.0))?;
-    match decimal(text)? {
+    match decimal(text).filter(|_| is_zero(headers, "x-ratelimit-remaining"))? {
         millis @ 1e12.. => until(from_seconds(millis / 1000.0), headers),
         seconds @ 1e8.. => until(from_seconds(seconds), headers),
         seconds => Some(from_seconds(seconds)),
     }
+}
+
+/// The times are written like `21.5s` or `6m0s`, or as a number of seconds.
+fn longest_named_quota(headers: &HeaderMap) -> Option<Duration> {
+    let spent = QUOTAS.iter().filter(|(remaining, _)| is_zero(headers, remaining));
+    let read =
+        |text| decimal(text).map(from_seconds).or_else(|| humantime::parse_duration(text).ok());
+    spent.flat_map(|(_, reset)| texts(headers, reset)).filter_map(read).max()
+}
+
+fn is_zero(headers: &HeaderMap, name: &str) -> bool {
+    texts(headers, name).any(|text| decimal(text) == Some(0.0))
 }
 
 pub(crate) fn texts<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> {

@@ -32,32 +32,35 @@ use crate::controller::verdict::Verdict;
 pub struct Idempotent;
 
 /// Retries 408, 429, 500, 502 to 504, 520 to 524 and 529, after the server's [hint](retry_after())
-/// if any; and 403 and 413 if there is a hint. Any other status is final: [`Verdict::Stop`].
+/// if any; and 403, 413 and 530 if there is a hint. Any other status is final: [`Verdict::Stop`].
 ///
-/// On a 4xx or 5xx, `x-should-retry: true` or `false` has the last word.
+/// On a 4xx or 5xx, an `x-should-retry` or `Stripe-Should-Retry` of `true` or `false` has the last word.
 #[must_use]
 pub fn classify(status: StatusCode, headers: &HeaderMap) -> Verdict {
     if !(status.is_client_error() || status.is_server_error()) {
         return Verdict::Stop;
     }
-    let says = |word: &str| {
-        hint::texts(headers, "x-should-retry").any(|said| said.eq_ignore_ascii_case(word))
-    };
-    let without_hint = match status.as_u16() {
-        _ if says("false") => return Verdict::Stop,
-        408 | 429 | 500 | 502..=504 | 520..=524 | 529 => Verdict::Retry,
-        _ if says("true") => Verdict::Retry,
-        403 | 413 => Verdict::Stop,
+    let without_hint = match (status.as_u16(), should_retry(headers)) {
+        (_, Some(false)) => return Verdict::Stop,
+        (_, Some(true)) | (408 | 429 | 500 | 502..=504 | 520..=524 | 529, _) => Verdict::Retry,
+        (403 | 413 | 530, _) => Verdict::Stop,
         _ => return Verdict::Stop,
     };
     retry_after(headers).map_or(without_hint, Verdict::RetryAfter)
 }
 
+/// What the server says outright about retrying. If it says both, `false` wins.
+pub(super) fn should_retry(headers: &HeaderMap) -> Option<bool> {
+    let names = ["x-should-retry", "stripe-should-retry"].into_iter();
+    let words = names.flat_map(|name| hint::texts(headers, name));
+    words.filter_map(|word| word.to_ascii_lowercase().parse().ok()).min()
+}
+
 /// Whether a request may be sent twice: its method is GET, HEAD, OPTIONS, TRACE, PUT, DELETE or
 /// QUERY, or it has an `Idempotency-Key` that is not blank.
 ///
-/// No error makes another request safe. Even a failure to connect can follow a POST that was
-/// handled and then redirected.
+/// A failure to connect does not make another request safe, because it can follow a POST that was
+/// handled and then redirected. If your server never does that, see the adapters' `resend_rejected`.
 #[must_use]
 #[inline]
 pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {

@@ -1,14 +1,43 @@
 //! What the HTTP layer and the reqwest middleware share.
 
+// A browser manages the connections and bodies of reqwest's requests itself.
+#![cfg_attr(
+    all(target_family = "wasm", target_os = "unknown", not(feature = "tower")),
+    allow(dead_code)
+)]
+
+pub(super) mod body;
 pub(super) mod errors;
+pub(super) mod memory;
 pub(super) mod origins;
-#[cfg(any(feature = "tower", not(all(target_family = "wasm", target_os = "unknown"))))]
 pub(super) mod response_body;
+pub(super) mod upload;
+
+use std::sync::Arc;
 
 use http::{HeaderMap, StatusCode};
 
-use super::http::classify;
+use self::memory::Memory;
+use self::origins::{Origin, Origins};
+use super::http::{classify, should_retry};
+use super::pause::Pause;
 use crate::controller::verdict::Verdict;
+
+/// Clones share their origins and their memory.
+#[derive(Clone, Default)]
+pub(super) struct HttpOptions {
+    pub(super) assume_idempotent: bool,
+    pub(super) resend_rejected: bool,
+    pub(super) pause_on_hint: bool,
+    pub(super) origins: Origins,
+    pub(super) memory: Memory,
+}
+
+impl HttpOptions {
+    pub(super) fn pause(&self, origin: &Origin<'_>) -> Option<Arc<Pause>> {
+        self.pause_on_hint.then(|| self.origins.pause(origin))
+    }
+}
 
 /// [`classify`], and what only the request can tell: a conflict on a key that we have sent before
 /// means that the server is still working on that attempt.
@@ -24,4 +53,10 @@ pub(super) fn classify_reply(
 /// Whether the server says that it is in trouble. Such a response earns no budget.
 pub(super) fn is_server_fault(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500..=599)
+}
+
+/// Whether the server says that it did not process the request.
+pub(super) fn is_rejection(status: StatusCode, headers: &HeaderMap) -> bool {
+    let is_error = status.is_client_error() || status.is_server_error();
+    is_error && should_retry(headers).unwrap_or(status == StatusCode::TOO_MANY_REQUESTS)
 }

@@ -1,10 +1,11 @@
-//! A budget for each origin.
+//! The budget and the pause of each origin.
 
 use core::hash::{BuildHasher, Hash, Hasher};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::vec::Vec;
 
+use crate::adapters::pause::Pause;
 use crate::controller::budget::Budget;
 
 const MOST_ORIGINS: usize = 1024;
@@ -26,7 +27,7 @@ impl Hash for Origin<'_> {
     }
 }
 
-/// Clones share their budgets.
+/// Clones share their origins.
 #[derive(Clone, Default)]
 pub(crate) struct Origins(Arc<Mutex<Table>>);
 
@@ -39,30 +40,45 @@ struct Table {
 
 struct Entry {
     budget: Arc<Budget>,
+    pause: Arc<Pause>,
     last_lookup: u64,
 }
 
 impl Origins {
     pub(crate) fn budget(&self, origin: &Origin<'_>) -> Arc<Budget> {
+        self.look_up(origin, |entry| Arc::clone(&entry.budget))
+    }
+
+    pub(crate) fn pause(&self, origin: &Origin<'_>) -> Arc<Pause> {
+        self.look_up(origin, |entry| Arc::clone(&entry.pause))
+    }
+
+    fn look_up<T>(&self, origin: &Origin<'_>, read: impl FnOnce(&Entry) -> T) -> T {
         let table = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let key = table.entries.hasher().hash_one(origin);
         if table.entries.len() == MOST_ORIGINS && !table.entries.contains_key(&key) {
             table.make_room();
         }
         table.lookups += 1;
-        let new = || Entry { budget: Arc::new(Budget::standard()), last_lookup: 0 };
+        let new = || Entry {
+            budget: Arc::new(Budget::standard()),
+            pause: Arc::default(),
+            last_lookup: 0,
+        };
         let entry = table.entries.entry(key).or_insert_with(new);
         entry.last_lookup = table.lookups;
-        Arc::clone(&entry.budget)
+        read(entry)
     }
 }
 
 impl Table {
-    /// Forgets a quarter of the origins. A full budget that no call is using is as good as a new
-    /// one, so those go first, and then the ones that were used longest ago.
+    /// Forgets a quarter of the origins. Those that are healthy and have no call go
+    /// first, and then the ones that were used longest ago.
     fn make_room(&mut self) {
         let worth = |entry: &Entry| {
-            (Arc::strong_count(&entry.budget) > 1 || !entry.budget.is_full(), entry.last_lookup)
+            let has_call =
+                Arc::strong_count(&entry.budget) > 1 || Arc::strong_count(&entry.pause) > 1;
+            (has_call || !entry.budget.is_full() || entry.pause.is_set(), entry.last_lookup)
         };
         let mut ranked: Vec<_> =
             self.entries.iter().map(|(key, entry)| (worth(entry), *key)).collect();

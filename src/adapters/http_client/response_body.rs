@@ -1,76 +1,90 @@
 //! A response's body, of which the start may have been read already.
 
-use core::fmt;
+use core::error::Error;
+use core::future::poll_fn;
 use core::pin::Pin;
-use core::task::{Context, Poll, ready};
+use core::task::{Context, Poll};
+use core::{fmt, mem};
 use std::boxed::Box;
+use std::vec::Vec;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 
-/// The most of a failed response that a waiting call keeps.
-pub(crate) const LONGEST_KEPT: usize = 64 * 1024;
+use super::body::{BoxError, plus, poll_bytes};
 
 pin_project_lite::pin_project! {
-    /// The body of a response from an `HttpRetryLayer`. It yields all that the service's own body
-    /// does, including what the layer read of it to free its connection.
-    pub struct ResponseBody<B>
-    where
-        B: Body,
-    {
+    /// The body of a response from an `HttpRetryLayer`. It yields what the inner service's body
+    /// does, and its `Default` is empty.
+    ///
+    /// A call that waits for a retry keeps only the start of a large or slow body. If the call then
+    /// gives up, this yields that start, and then a [`BodyError`].
+    pub struct ResponseBody<B> {
         #[pin]
         untouched: Option<B>,
         ahead: Option<Box<Ahead<B>>>,
     }
 }
 
-/// In the order in which they are yielded.
-struct Ahead<B: Body> {
-    data: BytesMut,
-    /// What stopped the reading: trailers, an error, or data past the limit.
-    next: Option<Result<Frame<Bytes>, B::Error>>,
+/// The fields are in the order in which they are yielded.
+struct Ahead<B> {
+    data: Vec<u8>,
+    /// What stopped the reading: trailers, an error, or data that did not fit.
+    next: Option<Result<Frame<Bytes>, BodyError>>,
     rest: Option<Pin<Box<B>>>,
 }
 
-impl<B: Body> ResponseBody<B> {
+/// The error of a [`ResponseBody`]. Its [`source`](Error::source) is the inner body's error. It has
+/// none if the body ends because the rest was not kept.
+#[derive(Debug)]
+pub struct BodyError(Option<BoxError>);
+
+impl<B: Body<Error: Into<BoxError>>> ResponseBody<B> {
     pub(crate) fn new(body: B) -> Self {
         Self { untouched: Some(body), ahead: None }
     }
 
-    /// Reads on until the body ends, which gives true, or its data pass `limit` bytes.
-    pub(crate) fn poll_read_ahead(&mut self, limit: usize, cx: &mut Context<'_>) -> Poll<bool> {
-        let rest = self.untouched.take().map(Box::pin);
-        let ahead = self
-            .ahead
-            .get_or_insert_with(|| Box::new(Ahead { data: BytesMut::new(), next: None, rest }));
-        while let Some(rest) = &mut ahead.rest {
-            let room = limit.saturating_sub(ahead.data.len());
-            if ahead.next.is_some() || rest.size_hint().lower() > room as u64 {
-                return Poll::Ready(false);
-            }
-            match ready!(poll_bytes(rest.as_mut(), cx)) {
-                Some(Ok(frame)) if frame.is_data() => match frame.data_ref() {
-                    Some(data) if data.len() <= room => ahead.data.extend_from_slice(data),
-                    _ => ahead.next = Some(Ok(frame)),
-                },
-                end => (ahead.next, ahead.rest) = (end, None),
+    /// Reads on until the body ends or has more data than `make_room` allows. That is asked for a
+    /// number of bytes, and says how many it grants.
+    pub(crate) async fn read_ahead(&mut self, mut make_room: impl FnMut(usize) -> usize) {
+        let ahead = self.ahead();
+        while let (None, Some(rest)) = (&ahead.next, &mut ahead.rest) {
+            match poll_fn(|cx| poll_frame(rest.as_mut(), cx))
+                .await
+                .map(|frame| frame.map(Frame::into_data))
+            {
+                Some(Ok(Ok(mut data))) => {
+                    let fits = data.split_to(make_room(data.len()));
+                    ahead.data.reserve_exact(fits.len());
+                    ahead.data.extend_from_slice(&fits);
+                    ahead.next = (!data.is_empty()).then(|| Ok(Frame::data(data)));
+                }
+                Some(Ok(Err(trailers))) => (ahead.next, ahead.rest) = (Some(Ok(trailers)), None),
+                Some(Err(error)) => (ahead.next, ahead.rest) = (Some(Err(error)), None),
+                None => ahead.rest = None,
             }
         }
-        Poll::Ready(true)
     }
 
-    /// The trailers, if they are all that there is.
-    #[cfg(feature = "tower")]
-    pub(crate) fn only_trailers(&self) -> Option<&http::HeaderMap> {
-        let ahead = self.ahead.as_ref().filter(|ahead| ahead.data.is_empty())?;
-        ahead.next.as_ref()?.as_ref().ok()?.trailers_ref()
+    /// Drops what has not been read ahead, which frees the connection. Reading that far is then an
+    /// error, so that nobody takes the part for the whole.
+    pub(crate) fn truncate(&mut self) {
+        let ahead = self.ahead();
+        if ahead.rest.take().is_some_and(|rest| ahead.next.is_some() || !rest.is_end_stream()) {
+            ahead.next = Some(Err(BodyError(None)));
+        }
     }
 
-    /// Whether the body failed before it had any data.
+    /// What ended the body, if that came before any data: its trailers, or an error.
     #[cfg(feature = "tower")]
-    pub(crate) fn failed_at_once(&self) -> bool {
-        let failed = |ahead: &Ahead<B>| ahead.data.is_empty() && matches!(ahead.next, Some(Err(_)));
-        self.ahead.as_deref().is_some_and(failed)
+    pub(crate) fn early_end(&self) -> Option<Result<&http::HeaderMap, &BodyError>> {
+        let next = self.ahead.as_ref().filter(|ahead| ahead.data.is_empty())?.next.as_ref()?;
+        next.as_ref().map(Frame::trailers_ref).transpose()
+    }
+
+    fn ahead(&mut self) -> &mut Ahead<B> {
+        let rest = self.untouched.take().map(Box::pin);
+        self.ahead.get_or_insert_with(|| Box::new(Ahead { data: Vec::new(), next: None, rest }))
     }
 
     fn unread(&self) -> Option<&B> {
@@ -78,24 +92,24 @@ impl<B: Body> ResponseBody<B> {
     }
 }
 
-impl<B: Body> Body for ResponseBody<B> {
+impl<B: Body<Error: Into<BoxError>>> Body for ResponseBody<B> {
     type Data = Bytes;
-    type Error = B::Error;
+    type Error = BodyError;
 
     fn poll_frame(
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
+    ) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
         let this = self.project();
         let unread = match this.ahead {
             None => this.untouched.as_pin_mut(),
             Some(ahead) if !ahead.data.is_empty() => {
-                return Poll::Ready(Some(Ok(Frame::data(ahead.data.split().freeze()))));
+                return Poll::Ready(Some(Ok(Frame::data(mem::take(&mut ahead.data).into()))));
             }
             Some(ahead) if ahead.next.is_some() => return Poll::Ready(ahead.next.take()),
             Some(ahead) => ahead.rest.as_mut().map(Pin::as_mut),
         };
-        unread.map_or(Poll::Ready(None), |body| poll_bytes(body, cx))
+        unread.map_or(Poll::Ready(None), |body| poll_frame(body, cx))
     }
 
     fn is_end_stream(&self) -> bool {
@@ -117,26 +131,36 @@ impl<B: Body> Body for ResponseBody<B> {
     }
 }
 
-impl<B: Body> fmt::Debug for ResponseBody<B> {
+fn poll_frame<B: Body<Error: Into<BoxError>>>(
+    body: Pin<&mut B>,
+    cx: &mut Context<'_>,
+) -> Poll<Option<Result<Frame<Bytes>, BodyError>>> {
+    poll_bytes(body, cx).map_err(|error| BodyError(Some(error.into())))
+}
+
+impl<B> Default for ResponseBody<B> {
+    fn default() -> Self {
+        Self { untouched: None, ahead: None }
+    }
+}
+
+impl<B> fmt::Debug for ResponseBody<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ResponseBody").finish_non_exhaustive()
     }
 }
 
-/// The next frame, with its data as `Bytes`. Data that are `Bytes` already are not copied.
-pub(crate) fn poll_bytes<B: Body>(
-    body: Pin<&mut B>,
-    cx: &mut Context<'_>,
-) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
-    body.poll_frame(cx)
-        .map_ok(|frame| frame.map_data(|mut data| data.copy_to_bytes(data.remaining())))
+impl fmt::Display for BodyError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Some(error) => error.fmt(f),
+            None => f.write_str("the rest of this body was dropped while its call waited to retry"),
+        }
+    }
 }
 
-pub(crate) fn plus(hint: &SizeHint, bytes: usize) -> SizeHint {
-    let mut sum = SizeHint::new();
-    sum.set_lower(hint.lower().saturating_add(bytes as u64));
-    if let Some(upper) = hint.upper() {
-        sum.set_upper(upper.saturating_add(bytes as u64));
+impl Error for BodyError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(self.0.as_deref()?)
     }
-    sum
 }

@@ -1,6 +1,7 @@
 //! The middleware.
 
 use core::fmt;
+use core::sync::atomic::Ordering::Relaxed;
 use core::time::Duration;
 use std::boxed::Box;
 
@@ -9,10 +10,12 @@ use reqwest_middleware::reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next};
 
 use super::exchange::ReqwestExchange;
-use super::reply::timed_out;
+use super::hedge::{Hedge, is_read};
+use super::platform::{timed_out, watch};
 use crate::adapters::call::Call;
 use crate::adapters::http::{RetryReport, may_resend};
-use crate::adapters::http_client::origins::{Origin, Origins};
+use crate::adapters::http_client::HttpOptions;
+use crate::adapters::http_client::origins::Origin;
 use crate::adapters::send::{BoxFuture, SendUnlessWasm};
 use crate::adapters::settings::Settings;
 use crate::clock::Clock;
@@ -25,7 +28,7 @@ use crate::retry::hooks::RetryEvent;
 /// [`http::classify`](crate::http::classify) retries.
 ///
 /// Only [idempotent](crate::http::is_idempotent) requests are sent again, and a streaming body is
-/// sent once, whole. On giving up, the caller gets the last response, whole, or the last error,
+/// sent once, whole. On giving up, the caller gets the last response, or the last error,
 /// unchanged. Outside a browser, each response carries a [`RetryReport`].
 ///
 /// `with_extension` gives one request [`Idempotent`](crate::http::Idempotent), or a [`Policy`] of
@@ -47,8 +50,7 @@ use crate::retry::hooks::RetryEvent;
 #[must_use = "add it to a client with `ClientBuilder::with`"]
 pub struct RetryMiddleware<C> {
     settings: Settings<C, Request, Response, Error>,
-    origins: Origins,
-    assume_idempotent: bool,
+    options: HttpOptions,
     hedge_after: Option<Duration>,
 }
 
@@ -56,8 +58,7 @@ impl<C> RetryMiddleware<C> {
     /// Retries by `retry`. If that has no budget, each origin gets a [standard one](crate::Budget::standard), which
     /// this middleware's clones share.
     pub fn new(retry: Retry<C>) -> Self {
-        let (settings, origins) = (Settings::new(retry), Origins::default());
-        Self { settings, origins, assume_idempotent: false, hedge_after: None }
+        Self { settings: Settings::new(retry), options: HttpOptions::default(), hedge_after: None }
     }
 
     /// Retries only the errors for which `is_transient` is true.
@@ -120,23 +121,51 @@ impl<C> RetryMiddleware<C> {
 
     /// Drops an attempt whose headers have not arrived after `per_attempt`, with an error whose
     /// `is_timeout` is true. With [`max_elapsed`](Policy::max_elapsed), this bounds the whole call.
-    /// Unlike the client's own timeout, it does not cut off a long download.
+    ///
+    /// Unlike the client's own timeout, it does not cut off a long download or upload. The time
+    /// starts again whenever a streaming upload advances. A body that is in memory gets a second
+    /// more for each 128 KiB.
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
         self.settings.add_timeout(per_attempt, timed_out);
         self
     }
 
-    /// Races a second copy of a request that is safe to resend and has no headers after `after`, as
-    /// [`Retry::hedge`] does. A response that would be retried waits for the other copy, like an
-    /// error. The two count as one attempt.
+    /// Sends a second copy of a read that has no response after `after`, as [`Retry::hedge`] does.
+    /// The reads are GET, HEAD, OPTIONS and QUERY.
+    ///
+    /// The first copy to succeed wins. One that fails, by your rules or the middleware's, waits for
+    /// the other. The two count as one attempt, and [`RetryReport::hedged`] is set.
     pub fn hedge(mut self, after: Duration) -> Self {
         self.hedge_after = Some(after);
         self
     }
 
+    /// Also resends a request that is not idempotent, such as a POST, if the server did not process
+    /// it. That is after a 429, after `x-should-retry: true`, and after a connection that never
+    /// opened. It is never after a timeout or a plain 5xx.
+    ///
+    /// Do not use this with a client that follows redirects, if the server redirects a POST that it
+    /// has handled. A failure of the redirected request would look like a rejection of the POST.
+    pub fn resend_rejected(mut self) -> Self {
+        self.options.resend_rejected = true;
+        self
+    }
+
+    /// Makes every call to an origin wait out a hint that any call to it has received. First
+    /// attempts wait too, and other origins are not affected. Use this for a server that bans
+    /// clients that go on sending.
+    ///
+    /// The calls resume spread over an eighth of the hint. Waiting uses up no attempt. A call that
+    /// could not wait that long, by its `max_elapsed` or [`max_hint`](crate::Policy::max_hint), is
+    /// sent at once.
+    pub fn pause_on_hint(mut self) -> Self {
+        self.options.pause_on_hint = true;
+        self
+    }
+
     /// Treats every request as safe to send twice, POST and PATCH included.
     pub fn assume_idempotent(mut self) -> Self {
-        self.assume_idempotent = true;
+        self.options.assume_idempotent = true;
         self
     }
 }
@@ -149,23 +178,45 @@ impl<C: Clock<Delay: SendUnlessWasm> + Send + Sync + 'static> Middleware for Ret
         extensions: &'extensions mut Extensions,
         next: Next<'next>,
     ) -> BoxFuture<'call, Result<Response, Error>> {
-        let url = request.url();
+        let (Self { settings, options, .. }, url) = (self, request.url());
         let origin = Origin(url.scheme(), url.host_str().unwrap_or(""), url.port());
         let policy = extensions.get::<Policy>().copied();
-        let retry = self.settings.for_call(policy, || self.origins.budget(&origin));
+        let retry = settings.for_call(policy, || options.origins.budget(&origin));
+        let pause = options.pause(&origin);
 
-        let stream = request.body_mut().take_if(|body| body.as_bytes().is_none());
-        let can_resend = stream.is_none()
-            && (self.assume_idempotent
-                || may_resend(request.method(), request.headers(), extensions));
-        let may_hedge = can_resend && policy.and_then(|own| own.attempt_limit()) != Some(1);
-        let hedge = self.hedge_after.filter(|_| may_hedge).map(|after| (after, retry.clone()));
+        let mut stream = request.body_mut().take_if(|body| body.as_bytes().is_none());
+        let progress = stream.as_mut().filter(|_| settings.timeout.is_some()).and_then(watch);
+        let is_only_attempt = || policy.and_then(|own| own.attempt_limit()) == Some(1);
+        let may_hedge = |_: &_| is_read(request.method()) && stream.is_none() && !is_only_attempt();
+        let hedge = self.hedge_after.filter(may_hedge).map(|after| {
+            let (retry, pause) = (retry.clone(), pause.clone());
+            Box::new(Hedge { after, retry, pause, settings, has_sent_second: false.into() })
+        });
+        let exchange = ReqwestExchange {
+            is_idempotent: options.assume_idempotent
+                || may_resend(request.method(), request.headers(), extensions),
+            has_stream: stream.is_some(),
+            request,
+            stream: stream.map(Box::new),
+            progress,
+            options,
+            hedge,
+            extensions,
+            next,
+        };
 
-        let exchange = ReqwestExchange { request, stream, can_resend, hedge, extensions, next };
-        let mut call = Call::new(&self.settings, retry, exchange);
+        let mut call = Call::new(settings, retry, pause, exchange);
         Box::pin(async move {
-            let reply = call.run().await?;
-            Ok(reply.into_response(RetryReport { attempts: call.attempts, gave_up: call.gave_up }))
+            let outcome = call.run().await;
+            let ReqwestExchange { hedge, extensions, .. } = &mut call.exchange;
+            let hedged = hedge.as_ref().is_some_and(|hedge| hedge.has_sent_second.load(Relaxed));
+            let report = RetryReport { attempts: call.attempts, hedged, gave_up: call.gave_up };
+            match report.gave_up {
+                Some(_) => extensions.insert(report),
+                // The caller may use the same extensions for one call after another.
+                None => extensions.remove(),
+            };
+            Ok(outcome?.into_response(report))
         })
     }
 }

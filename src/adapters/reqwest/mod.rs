@@ -1,13 +1,15 @@
 //! Retries for `reqwest`: [`RetryMiddleware`] for every request of a client, or [`fetch`] inside a
 //! run, which also covers reading the body.
 
-// A browser manages its own connections, and its responses have no extensions.
-#[cfg_attr(all(target_family = "wasm", target_os = "unknown"), path = "browser_reply.rs")]
-mod reply;
+// A browser manages its own connections and bodies, and its responses have no extensions.
+#[cfg_attr(all(target_family = "wasm", target_os = "unknown"), path = "browser.rs")]
+#[cfg_attr(not(all(target_family = "wasm", target_os = "unknown")), path = "native.rs")]
+mod platform;
 
 mod errors;
 mod exchange;
 mod fetch;
+mod hedge;
 mod middleware;
 
 pub use self::errors::classify_error;

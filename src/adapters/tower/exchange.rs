@@ -37,7 +37,7 @@ impl<S: Service<Request>, Request> Exchange for CopyExchange<'_, S, Request> {
     }
 
     async fn send(&mut self, _: Option<Duration>) -> Result<S::Response, S::Error> {
-        let request = self.next.take().expect("a resend is reserved first");
+        let request = self.next.take().expect("a request that was not copied is not retried");
         self.next = (self.copy)(&request);
         self.service.call(request).await
     }
@@ -46,7 +46,7 @@ impl<S: Service<Request>, Request> Exchange for CopyExchange<'_, S, Request> {
         Verdict::retry_if(outcome.is_err())
     }
 
-    fn can_resend(&self) -> bool {
+    fn can_resend(&self, _: Option<Result<&S::Response, &S::Error>>) -> bool {
         self.next.is_some()
     }
 }

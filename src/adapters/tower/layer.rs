@@ -176,7 +176,7 @@ where
             Box::pin(async move {
                 let retry = layer.settings.for_call(None, || Arc::clone(&layer.default_budget));
                 let exchange = CopyExchange { service, next: Some(request), copy: &*layer.copy };
-                Call::new(&layer.settings, retry, exchange).run().await
+                Call::new(&layer.settings, retry, None, exchange).run().await
             })
         })
     }

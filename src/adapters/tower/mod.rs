@@ -10,8 +10,8 @@ mod service;
 #[cfg(feature = "http")]
 pub use self::http::layer::{HttpRetryLayer, HttpRetryService};
 #[cfg(feature = "http")]
-pub use self::http::replay::RequestBody;
+pub use self::http::request_body::RequestBody;
 pub use self::layer::RetryLayer;
 pub use self::service::{ResponseFuture, RetryService};
 #[cfg(feature = "http")]
-pub use super::http_client::response_body::ResponseBody;
+pub use super::http_client::response_body::{BodyError, ResponseBody};

@@ -78,13 +78,15 @@ fn reqwest() -> reqwest::ClientBuilder {
 }
 
 #[tokio::test]
-async fn tls_is_retried_only_if_the_connection_broke() {
+async fn tls_is_retried_unless_it_cannot_succeed() {
     for (address, attempts) in [
         (self_signed().await, 1),
         (replying(&[b"HTTP/1.1 400 Bad Request\r\n\r\n"]).await, 1),
         (replying(&[b""]).await, 4),
+        // The fatal alert `internal_error`.
+        (replying(&[&[21, 3, 3, 0, 2, 2, 80]]).await, 4),
     ] {
-        let url = format!("https://{address}/certificate ProxyAuthRequired?kind: InvalidData");
+        let url = format!("https://{address}/ ProxyAuthRequired?certificate verify failed");
         for (made, error) in [
             by_middleware(reqwest().tls_backend_rustls(), &url).await,
             by_middleware(reqwest().tls_backend_native(), &url).await,

@@ -10,7 +10,7 @@ use holdoff::{Decision, ManualClock, Policy, Retry, RetryController, StopReason,
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use tower::{Layer, ServiceExt, service_fn};
 
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 17] = [
     "retry-after",
     "date",
     "retry-after-ms",
@@ -23,6 +23,11 @@ const NAMES: [&str; 12] = [
     "grpc-status",
     "grpc-retry-pushback-ms",
     "grpc-timeout",
+    "stripe-should-retry",
+    "x-ratelimit-remaining-requests",
+    "x-ratelimit-reset-requests",
+    "x-ratelimit-remaining-tokens",
+    "x-ratelimit-reset-tokens",
 ];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
@@ -58,6 +63,7 @@ fn check_grpc(headers: &HeaderMap) {
     let mut request = Request::new(String::new());
     *request.headers_mut() = headers.clone();
     let layer = HttpRetryLayer::grpc(Retry::new(Policy::default(), ManualClock::new()), |_| true);
+    let layer = layer.retry_codes([8, 14]).pause_on_hint();
     pollster::block_on(layer.layer(server).oneshot(request)).unwrap();
 
     let timeouts: Vec<_> = timeouts.try_iter().collect();

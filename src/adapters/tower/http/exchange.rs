@@ -1,71 +1,94 @@
 //! Sending an HTTP request whose body cannot be cloned.
 
 use core::fmt::Debug;
-use core::future::poll_fn;
+use core::future::{pending, poll_fn};
 use core::time::Duration;
-use std::sync::Arc;
+use std::boxed::Box;
 
-use http::{HeaderMap, Request, Response};
+use http::{Request, Response, StatusCode};
 use http_body::Body;
 use tower_service::Service;
 
-use super::grpc;
-use super::replay::{Recording, RequestBody};
+use super::grpc::{self, GrpcRules};
+use super::replay::Recording;
+use super::request_body::RequestBody;
+use crate::adapters::before::before;
 use crate::adapters::exchange::Exchange;
 use crate::adapters::http::{Idempotent, RetryReport, has_idempotency_key, may_resend};
-use crate::adapters::http_client::errors::is_lasting;
-use crate::adapters::http_client::response_body::{LONGEST_KEPT, ResponseBody};
-use crate::adapters::http_client::{classify_reply, is_server_fault};
+use crate::adapters::http_client::body::BoxError;
+use crate::adapters::http_client::errors::{is_lasting, never_connected};
+use crate::adapters::http_client::memory::{Lease, shrink};
+use crate::adapters::http_client::response_body::ResponseBody;
+use crate::adapters::http_client::upload::{Upload, may_take_long};
+use crate::adapters::http_client::{HttpOptions, classify_reply, is_rejection, is_server_fault};
+use crate::adapters::progress::Progress;
+use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::policy::Policy;
-
-/// Says of a gRPC method's path whether it is safe to call twice.
-pub(super) type MethodRule = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+use crate::retry::Retry;
 
 #[derive(Clone)]
 pub(super) struct HttpRules {
-    pub(super) grpc: Option<MethodRule>,
-    pub(super) assume_idempotent: bool,
+    pub(super) options: HttpOptions,
+    pub(super) grpc: Option<GrpcRules>,
     pub(super) replay_limit: usize,
 }
 
 impl HttpRules {
-    fn may_resend(&self, head: &Request<()>) -> bool {
-        self.assume_idempotent
+    fn is_idempotent(&self, head: &Request<()>) -> bool {
+        self.options.assume_idempotent
             || match &self.grpc {
-                Some(is_safe) => {
-                    is_safe(head.uri().path()) || head.extensions().get::<Idempotent>().is_some()
+                Some(grpc) => {
+                    (grpc.is_idempotent)(head.uri().path())
+                        || head.extensions().get::<Idempotent>().is_some()
                 }
                 None => may_resend(head.method(), head.headers(), head.extensions()),
             }
     }
 
+    fn grpc_timeout<B>(&self, request: &Request<B>) -> Option<Duration> {
+        self.grpc.as_ref().and_then(|_| grpc::timeout(request.headers()))
+    }
+
     /// The policy for this request, if it is not `usual`. A gRPC deadline covers every attempt.
     pub(super) fn policy_for<B>(&self, request: &Request<B>, usual: Policy) -> Option<Policy> {
         let own = request.extensions().get::<Policy>().copied();
-        let deadline = self.grpc.as_ref().and_then(|_| grpc::timeout(request.headers()));
-        deadline.map(|deadline| own.unwrap_or(usual).within(deadline)).or(own)
+        self.grpc_timeout(request).map(|deadline| own.unwrap_or(usual).within(deadline)).or(own)
     }
 }
 
-pub(super) struct HttpExchange<S, B> {
+pub(super) struct HttpExchange<'a, S, B, C> {
     service: S,
     head: Request<()>,
     body: Recording<B>,
-    is_grpc: bool,
+    progress: Option<Progress>,
+    is_idempotent: bool,
+    /// The body is not known to be over the replay limit.
+    may_fit: bool,
+    rules: &'a HttpRules,
+    clock: &'a C,
     /// The call's `max_elapsed`, from which the time that is left tells how much has passed.
     time_limit: Option<Duration>,
 }
 
 /// The head is apart, so that the caller's closures need not name the body's type.
-pub(super) struct Reply<B: Body> {
+pub(super) struct Reply<B> {
     head: Response<()>,
+    /// For gRPC, a copy of the head with a status that was not in it.
+    head_with_status: Option<Box<Response<()>>>,
     body: ResponseBody<B>,
+    lease: Option<Lease>,
+    /// The layer made this response itself, because the `grpc-timeout` had passed.
+    is_expired: bool,
 }
 
-impl<B: Body> Reply<B> {
-    fn grpc_metadata(&self) -> &HeaderMap {
-        self.body.only_trailers().unwrap_or(self.head.headers())
+impl<B> Reply<B> {
+    fn new(head: Response<()>, body: ResponseBody<B>) -> Self {
+        Self { head, head_with_status: None, body, lease: None, is_expired: false }
+    }
+
+    fn judged_head(&self) -> &Response<()> {
+        self.head_with_status.as_deref().unwrap_or(&self.head)
     }
 
     pub(super) fn into_response(mut self, report: RetryReport) -> Response<ResponseBody<B>> {
@@ -74,97 +97,152 @@ impl<B: Body> Reply<B> {
     }
 }
 
-impl<S, B: Body> HttpExchange<S, B> {
+impl<'a, S, B: Body, C> HttpExchange<'a, S, B, C> {
     pub(super) fn new(
         service: S,
         request: Request<B>,
-        rules: &HttpRules,
-        time_limit: Option<Duration>,
+        rules: &'a HttpRules,
+        retry: &Retry<&'a C>,
+        has_timeout: bool,
     ) -> Self {
         let (head, body) = request.into_parts();
         let head = Request::from_parts(head, ());
-        let body = Recording::new(body, rules.may_resend(&head).then_some(rules.replay_limit));
-        Self { service, head, body, is_grpc: rules.grpc.is_some(), time_limit }
+        let is_idempotent = rules.is_idempotent(&head);
+        let may_resend = is_idempotent || rules.options.resend_rejected || rules.grpc.is_some();
+        Self {
+            service,
+            head,
+            progress: (has_timeout && may_take_long(&body)).then(Progress::default),
+            may_fit: body.size_hint().lower() <= rules.replay_limit as u64,
+            body: Recording::new(body, may_resend.then_some(rules.replay_limit)),
+            is_idempotent,
+            rules,
+            clock: retry.clock(),
+            time_limit: retry.policy().elapsed_limit(),
+        }
     }
 }
 
-impl<S, B, R> Exchange for HttpExchange<S, B>
+impl<S, B, C, R> Exchange for HttpExchange<'_, S, B, C>
 where
-    S: Service<Request<RequestBody<B>>, Response = Response<R>, Error: Debug>,
+    S: Service<Request<RequestBody<B>>, Response = Response<R>, Error: Debug> + Clone,
     B: Body,
-    R: Body,
+    C: Clock,
+    R: Body<Error: Into<BoxError>>,
 {
     type Request = Request<()>;
     type Response = Response<()>;
     type Reply = Reply<R>;
     type Error = S::Error;
 
-    async fn ready(&mut self) -> Result<(), S::Error> {
-        poll_fn(|cx| self.service.poll_ready(cx)).await
-    }
-
-    fn can_resend(&self) -> bool {
-        self.body.can_replay()
-    }
-
-    fn reserve_resend(&mut self) -> bool {
-        self.body.reserve()
-    }
-
-    async fn send(&mut self, time_left: Option<Duration>) -> Result<Reply<R>, S::Error> {
-        let mut request = self.head.clone().map(|()| self.body.next_body());
-        let timeout = if self.is_grpc { grpc::timeout(request.headers()) } else { None };
-        if let (Some(timeout), Some(limit), Some(left)) = (timeout, self.time_limit, time_left) {
-            let passed = limit.saturating_sub(left);
-            grpc::set_timeout(request.headers_mut(), timeout.saturating_sub(passed));
-        }
-        let (head, body) = self.service.call(request).await?.into_parts();
-        Ok(Reply { head: Response::from_parts(head, ()), body: ResponseBody::new(body) })
-    }
-
-    /// A gRPC stream that fails before its first message may send its headers first. A caller who
-    /// is still sending is not kept waiting for that.
-    async fn read_status(&mut self, reply: &mut Reply<R>) {
-        let may_follow = self.is_grpc
-            && reply.head.status().is_success()
-            && grpc::code(reply.head.headers()).is_none()
-            && self.body.can_replay()
-            && self.body.is_complete();
-        if may_follow {
-            poll_fn(|cx| reply.body.poll_read_ahead(0, cx)).await;
-        }
-    }
-
     fn request(&self) -> &Request<()> {
         &self.head
     }
 
     fn response(reply: &Reply<R>) -> &Response<()> {
-        &reply.head
+        reply.judged_head()
+    }
+
+    fn release(&mut self) {
+        self.service = self.service.clone();
+    }
+
+    async fn ready(&mut self) -> Result<(), S::Error> {
+        poll_fn(|cx| self.service.poll_ready(cx)).await
+    }
+
+    async fn send(&mut self, time_left: Option<Duration>) -> Result<Reply<R>, S::Error> {
+        let passed = self.time_limit.zip(time_left).map(|(limit, left)| limit.saturating_sub(left));
+        let passed = passed.unwrap_or_default();
+        let timeout = self.rules.grpc_timeout(&self.head).map(|whole| whole.saturating_sub(passed));
+        let attempt = {
+            let upload = Upload::new(self.body.next_body(), self.progress.clone());
+            let mut request = self.head.clone().map(|()| RequestBody { upload });
+            if let Some(timeout) = timeout.filter(|_| !passed.is_zero()) {
+                grpc::set_timeout(request.headers_mut(), timeout);
+            }
+            self.service.call(request)
+        };
+        // tonic starts to count the timeout only once it has a connection.
+        let clock = self.clock;
+        let deadline = async move {
+            let Some(timeout) = timeout else { return pending().await };
+            clock.timeout(timeout).await;
+        };
+        let Ok(answer) = before(deadline, attempt).await else {
+            let reply = Reply::new(grpc::deadline_exceeded(), ResponseBody::default());
+            return Ok(Reply { is_expired: true, ..reply });
+        };
+        let (head, body) = answer?.into_parts();
+        Ok(Reply::new(Response::from_parts(head, ()), ResponseBody::new(body)))
+    }
+
+    fn progress(&self) -> Option<Progress> {
+        self.progress.clone()
+    }
+
+    /// A gRPC stream that fails before its first message may send its headers first. A caller who
+    /// is still sending is not kept waiting for that.
+    async fn read_status(&mut self, reply: &mut Reply<R>) {
+        if self.rules.grpc.is_none() || grpc::code(reply.head.headers()).is_some() {
+            return;
+        }
+        let could_resend = self.is_idempotent && self.body.can_replay() && self.body.is_complete();
+        if could_resend && reply.head.status().is_success() {
+            reply.body.read_ahead(|_| 0).await;
+        }
+        reply.head_with_status =
+            grpc::with_status(&reply.head, reply.body.early_end()).map(Box::new);
     }
 
     fn verdict(&self, outcome: Result<&Reply<R>, &S::Error>, is_resend: bool) -> Verdict {
-        match outcome {
-            Err(error) => Verdict::retry_if(!is_lasting(error)),
-            Ok(Reply { head, .. }) if !self.is_grpc => {
+        match (outcome, &self.rules.grpc) {
+            (Err(error), _) => Verdict::retry_if(!is_lasting(error)),
+            // The controller finds no time left, and gives that as the reason.
+            (Ok(Reply { is_expired: true, .. }), _) => Verdict::Retry,
+            (Ok(reply), Some(grpc)) => grpc.classify(reply.judged_head().headers()),
+            (Ok(Reply { head, .. }), None) => {
                 let repeats_key = || is_resend && has_idempotency_key(self.head.headers());
                 classify_reply(repeats_key, head.status(), head.headers())
             }
-            Ok(reply) if reply.body.failed_at_once() => Verdict::Retry,
-            Ok(reply) => grpc::classify(reply.head.status(), reply.grpc_metadata()),
         }
     }
 
     fn is_server_fault(&self, reply: &Reply<R>) -> bool {
         is_server_fault(reply.head.status())
-            || self.is_grpc && grpc::is_server_fault(reply.grpc_metadata())
+            || self.rules.grpc.is_some() && grpc::is_server_fault(reply.judged_head().headers())
     }
 
     fn is_throttled(&self, reply: &Reply<R>) -> bool {
-        reply.head.status() == 429
+        reply.head.status() == StatusCode::TOO_MANY_REQUESTS
+            || self.rules.grpc.is_some() && grpc::is_throttled(reply.judged_head().headers())
     }
 
-    async fn detach(reply: &mut Reply<R>) -> bool {
-        poll_fn(|cx| reply.body.poll_read_ahead(LONGEST_KEPT, cx)).await
+    async fn read_ahead(&mut self, reply: &mut Reply<R>) {
+        shrink(reply.head.headers_mut());
+        let lease = reply.lease.insert(self.rules.options.memory.lease());
+        reply.body.read_ahead(|wanted| lease.grow(wanted)).await;
+    }
+
+    fn truncate(reply: &mut Reply<R>) {
+        reply.body.truncate();
+    }
+
+    fn can_resend(&self, outcome: Option<Result<&Reply<R>, &S::Error>>) -> bool {
+        let was_not_processed = || match outcome {
+            Some(Ok(Reply { head, .. })) => {
+                self.may_fit
+                    && self.rules.options.resend_rejected
+                    && is_rejection(head.status(), head.headers())
+            }
+            Some(Err(error)) => never_connected(error),
+            None => false,
+        };
+        // A body is recorded only if the request is idempotent, or the options allow the other case.
+        self.body.can_replay() && (self.is_idempotent && self.may_fit || was_not_processed())
+    }
+
+    fn reserve_resend(&mut self) -> bool {
+        self.body.reserve()
     }
 }

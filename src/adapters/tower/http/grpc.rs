@@ -2,18 +2,23 @@
 
 use core::time::Duration;
 use std::format;
+use std::sync::Arc;
 
-use http::{HeaderMap, HeaderValue, StatusCode};
+use http::{HeaderMap, HeaderValue, Response};
 
 use crate::adapters::http::hint::{millis, texts};
 use crate::adapters::http::retry_after;
+use crate::adapters::http_client::response_body::BodyError;
 use crate::controller::verdict::Verdict;
 
-const UNAVAILABLE: &str = "14";
+const DEADLINE_EXCEEDED: i32 = 4;
+const RESOURCE_EXHAUSTED: i32 = 8;
+const UNAVAILABLE: i32 = 14;
 
-/// `DEADLINE_EXCEEDED`, `RESOURCE_EXHAUSTED`, `INTERNAL`, `UNAVAILABLE` and `DATA_LOSS`.
-const SERVER_FAULTS: [&str; 5] = ["4", "8", "13", UNAVAILABLE, "15"];
+/// Those three, and `UNKNOWN`, `INTERNAL` and `DATA_LOSS`.
+const SERVER_FAULTS: [i32; 6] = [DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, UNAVAILABLE, 2, 13, 15];
 
+const STATUS: &str = "grpc-status";
 const PUSHBACK: &str = "grpc-retry-pushback-ms";
 const TIMEOUT: &str = "grpc-timeout";
 
@@ -28,27 +33,67 @@ const UNITS: [(char, u128); 6] = [
 ];
 const LARGEST_COUNT: u32 = 99_999_999;
 
-pub(super) fn code(metadata: &HeaderMap) -> Option<&str> {
-    texts(metadata, "grpc-status").next()
+#[derive(Clone)]
+pub(super) struct GrpcRules {
+    /// Says of a method's path whether the method is safe to call twice.
+    pub(super) is_idempotent: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    pub(super) retry_codes: Arc<[i32]>,
 }
 
-/// `metadata` is the headers of a response, or its trailers if it had no message.
-pub(super) fn classify(status: StatusCode, metadata: &HeaderMap) -> Verdict {
+impl GrpcRules {
+    pub(super) fn new(is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { is_idempotent: Arc::new(is_idempotent), retry_codes: [UNAVAILABLE].into() }
+    }
+
+    pub(super) fn classify(&self, metadata: &HeaderMap) -> Verdict {
+        if !code(metadata).is_some_and(|code| code != 0 && self.retry_codes.contains(&code)) {
+            return Verdict::Stop;
+        }
+        if !metadata.contains_key(PUSHBACK) {
+            return retry_after(metadata).map_or(Verdict::Retry, Verdict::RetryAfter);
+        }
+        // A negative or unreadable value asks for no retry.
+        let pushback = texts(metadata, PUSHBACK).next().and_then(|text| millis(text, metadata));
+        pushback.map_or(Verdict::Stop, Verdict::RetryAfter)
+    }
+}
+
+pub(super) fn code(metadata: &HeaderMap) -> Option<i32> {
+    texts(metadata, STATUS).next()?.parse().ok()
+}
+
+/// A copy of `head` that has the call's status among its headers, if that is known and `head` has
+/// none. `early_end` is what ended the body before any message.
+pub(super) fn with_status(
+    head: &Response<()>,
+    early_end: Option<Result<&HeaderMap, &BodyError>>,
+) -> Option<Response<()>> {
     // With no code, a proxy has answered, and these are the statuses that gRPC maps to UNAVAILABLE.
-    let by_status = matches!(status.as_u16(), 429 | 502..=504);
-    if !code(metadata).map_or(by_status, |code| code == UNAVAILABLE) {
-        return Verdict::Stop;
+    let is_proxys =
+        matches!(head.status().as_u16(), 429 | 502..=504) && code(head.headers()).is_none();
+    let mut copy = (is_proxys || early_end.is_some()).then(|| head.clone())?;
+    match early_end {
+        Some(Ok(trailers)) => copy.headers_mut().extend(trailers.clone()),
+        Some(Err(_)) | None => drop(copy.headers_mut().insert(STATUS, UNAVAILABLE.into())),
     }
-    if !metadata.contains_key(PUSHBACK) {
-        return retry_after(metadata).map_or(Verdict::Retry, Verdict::RetryAfter);
-    }
-    // A negative or unreadable value asks for no retry.
-    let pushback = texts(metadata, PUSHBACK).next().and_then(|text| millis(text, metadata));
-    pushback.map_or(Verdict::Stop, Verdict::RetryAfter)
+    Some(copy)
+}
+
+/// The response that ends a call whose `grpc-timeout` has passed.
+pub(super) fn deadline_exceeded() -> Response<()> {
+    let mut response = Response::new(());
+    let headers = response.headers_mut();
+    headers.insert("content-type", HeaderValue::from_static("application/grpc"));
+    headers.insert(STATUS, DEADLINE_EXCEEDED.into());
+    response
 }
 
 pub(super) fn is_server_fault(metadata: &HeaderMap) -> bool {
     code(metadata).is_some_and(|code| SERVER_FAULTS.contains(&code))
+}
+
+pub(super) fn is_throttled(metadata: &HeaderMap) -> bool {
+    code(metadata) == Some(RESOURCE_EXHAUSTED)
 }
 
 pub(super) fn timeout(headers: &HeaderMap) -> Option<Duration> {

@@ -12,10 +12,13 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::exchange::{HttpExchange, HttpRules};
-use super::replay::RequestBody;
+use super::grpc::GrpcRules;
+use super::request_body::RequestBody;
 use crate::adapters::call::Call;
 use crate::adapters::http::RetryReport;
-use crate::adapters::http_client::origins::{Origin, Origins};
+use crate::adapters::http_client::HttpOptions;
+use crate::adapters::http_client::body::BoxError;
+use crate::adapters::http_client::origins::Origin;
 use crate::adapters::http_client::response_body::ResponseBody;
 use crate::adapters::send::SendUnlessWasm;
 use crate::adapters::settings::Settings;
@@ -29,7 +32,7 @@ use crate::retry::hooks::RetryEvent;
 ///
 /// It sends an [idempotent](crate::http::is_idempotent) request again after a status that
 /// [`http::classify`](crate::http::classify) retries, or an error that may pass by itself. On giving
-/// up, the caller gets the last response, whole, or the last error, unchanged. Each response carries
+/// up, the caller gets the last response, or the last error, unchanged. Each response carries
 /// a [`RetryReport`](crate::http::RetryReport).
 ///
 /// A request's extensions may hold [`Idempotent`](crate::http::Idempotent), or a
@@ -51,7 +54,6 @@ use crate::retry::hooks::RetryEvent;
 pub struct HttpRetryLayer<C, B, E> {
     settings: Settings<C, Request<()>, Response<()>, E>,
     rules: HttpRules,
-    origins: Origins,
     body: PhantomData<fn(B)>,
 }
 
@@ -63,19 +65,16 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// Retries HTTP by `retry`. If that has no budget, each origin gets a [standard one](crate::Budget::standard),
     /// which this layer's clones and all their services share.
     pub fn new(retry: Retry<C>) -> Self {
-        let rules = HttpRules { grpc: None, assume_idempotent: false, replay_limit: 64 * 1024 };
-        Self {
-            settings: Settings::new(retry),
-            rules,
-            origins: Origins::default(),
-            body: PhantomData,
-        }
+        let rules =
+            HttpRules { options: HttpOptions::default(), grpc: None, replay_limit: 64 * 1024 };
+        Self { settings: Settings::new(retry), rules, body: PhantomData }
     }
 
     /// Retries gRPC: a transport error, or `UNAVAILABLE` before any message has arrived.
     ///
     /// `is_idempotent` gets a path such as `/shop.Orders/Get`, and says whether that method is safe
-    /// to call twice. `grpc-retry-pushback-ms` is a hint, and a negative one means stop. A request's
+    /// to call twice. A call whose connection never opened is retried for any method.
+    /// `grpc-retry-pushback-ms` is a hint, and a negative one means stop. A request's
     /// `grpc-timeout` covers all of its attempts.
     ///
     /// ```
@@ -96,7 +95,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> Self {
         let mut layer = Self::new(retry);
-        layer.rules.grpc = Some(Arc::new(is_idempotent));
+        layer.rules.grpc = Some(GrpcRules::new(is_idempotent));
         layer
     }
 
@@ -144,8 +143,8 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
 
     /// Drops an attempt that has no response after `per_attempt`, and treats it as having failed
     /// with `error()`, as [`Run::timeout`](crate::Run::timeout) does. With
-    /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. Reading the
-    /// response's body is not limited.
+    /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. The time starts
+    /// again whenever an upload advances, and reading the response's body is not limited.
     pub fn timeout(
         mut self,
         per_attempt: Duration,
@@ -168,14 +167,50 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         self
     }
 
+    /// Also resends a request that is not idempotent, such as a POST, if the server did not process
+    /// it. That is after a 429, after `x-should-retry: true`, and after a connection that never
+    /// opened. It is never after a timeout or a plain 5xx.
+    ///
+    /// Do not use this with a client that follows redirects, if the server redirects a POST that it
+    /// has handled. A failure of the redirected request would look like a rejection of the POST.
+    pub fn resend_rejected(mut self) -> Self {
+        self.rules.options.resend_rejected = true;
+        self
+    }
+
+    /// Makes every call to an origin wait out a hint that any call to it has received. First
+    /// attempts wait too, and other origins are not affected. Use this for a server that bans
+    /// clients that go on sending.
+    ///
+    /// The calls resume spread over an eighth of the hint. Waiting uses up no attempt. A call that
+    /// could not wait that long, by its `max_elapsed` or [`max_hint`](crate::Policy::max_hint), is
+    /// sent at once.
+    pub fn pause_on_hint(mut self) -> Self {
+        self.rules.options.pause_on_hint = true;
+        self
+    }
+
     /// Treats every request as safe to send twice, POST and PATCH included.
     pub fn assume_idempotent(mut self) -> Self {
-        self.rules.assume_idempotent = true;
+        self.rules.options.assume_idempotent = true;
+        self
+    }
+
+    /// Retries these gRPC status codes, in place of `UNAVAILABLE` alone. They are the
+    /// `retryableStatusCodes` of a service config, as numbers or as `tonic::Code`s.
+    ///
+    /// They apply to the methods that are safe to call twice, and a server's pushback still holds.
+    /// A failure to connect is retried whatever the codes. On a layer that was not made by
+    /// [`grpc`](Self::grpc), this does nothing.
+    pub fn retry_codes(mut self, codes: impl IntoIterator<Item: Into<i32>>) -> Self {
+        if let Some(grpc) = &mut self.rules.grpc {
+            grpc.retry_codes = codes.into_iter().map(Into::into).collect();
+        }
         self
     }
 
     /// Records at most this much of a request's body, in place of 64 KiB. Recording never delays
-    /// the sending. A larger body is sent once, whole.
+    /// the sending. A larger body is not sent again, unless its connection never opened.
     pub fn replay_limit(mut self, bytes: usize) -> Self {
         self.rules.replay_limit = bytes;
         self
@@ -185,10 +220,10 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
 impl<S, C, B, R, E> Layer<S> for HttpRetryLayer<C, B, E>
 where
     S: Service<Request<RequestBody<B>>, Response = Response<R>, Error = E, Future: SendUnlessWasm>,
-    S: SendUnlessWasm + 'static,
+    S: Clone + SendUnlessWasm + 'static,
     C: Clock<Delay: SendUnlessWasm> + Clone + Send + Sync + 'static,
     B: Body + SendUnlessWasm + 'static,
-    R: Body<Error: SendUnlessWasm> + SendUnlessWasm + 'static,
+    R: Body<Error: Into<BoxError>> + SendUnlessWasm + 'static,
     E: fmt::Debug + SendUnlessWasm + 'static,
 {
     type Service = HttpRetryService<S, B, R, E>;
@@ -198,31 +233,36 @@ where
         RetryService::new(inner, move |service, request: Request<B>| {
             let layer = Arc::clone(&layer);
             Box::pin(async move {
-                let Self { settings, rules, origins, .. } = &*layer;
-                let (policy, uri) =
-                    (rules.policy_for(&request, settings.retry.policy()), request.uri());
-                let origin = Origin(
-                    uri.scheme_str().unwrap_or(""),
-                    uri.host().unwrap_or(""),
-                    uri.port_u16(),
-                );
-                let retry = settings.for_call(policy, || origins.budget(&origin));
-                let exchange =
-                    HttpExchange::new(service, request, rules, retry.policy().elapsed_limit());
-
-                let mut call = Call::new(settings, retry, exchange);
+                let mut call = layer.start(service, request);
                 let reply = call.run().await?;
-                Ok(reply
-                    .into_response(RetryReport { attempts: call.attempts, gave_up: call.gave_up }))
+                let (attempts, gave_up) = (call.attempts, call.gave_up);
+                Ok(reply.into_response(RetryReport { attempts, hedged: false, gave_up }))
             })
         })
     }
 }
 
+impl<C: Clock, B: Body, E: fmt::Debug> HttpRetryLayer<C, B, E> {
+    fn start<S, R>(&self, service: S, request: Request<B>) -> Call<'_, C, HttpExchange<'_, S, B, C>>
+    where
+        S: Service<Request<RequestBody<B>>, Response = Response<R>, Error = E> + Clone,
+        R: Body<Error: Into<BoxError>>,
+    {
+        let (Self { settings, rules, .. }, uri) = (self, request.uri());
+        let origin =
+            Origin(uri.scheme_str().unwrap_or(""), uri.host().unwrap_or(""), uri.port_u16());
+        let policy = rules.policy_for(&request, settings.retry.policy());
+        let retry = settings.for_call(policy, || rules.options.origins.budget(&origin));
+        let pause = rules.options.pause(&origin);
+        let exchange =
+            HttpExchange::new(service, request, rules, &retry, settings.timeout.is_some());
+        Call::new(settings, retry, pause, exchange)
+    }
+}
+
 impl<C: Clone, B, E> Clone for HttpRetryLayer<C, B, E> {
     fn clone(&self) -> Self {
-        let (rules, origins) = (self.rules.clone(), self.origins.clone());
-        Self { settings: self.settings.clone(), rules, origins, body: PhantomData }
+        Self { settings: self.settings.clone(), rules: self.rules.clone(), body: PhantomData }
     }
 }
 

@@ -3,4 +3,5 @@
 mod exchange;
 mod grpc;
 pub(super) mod layer;
-pub(super) mod replay;
+mod replay;
+pub(super) mod request_body;

@@ -1,33 +1,34 @@
 //! A request's body, recorded as it is sent so that it can be sent again.
 //!
 //! A server may answer before it has read the body, and the client then goes on sending it. So each
-//! attempt reads one shared tape from its start, and only the latest may pull more from the source.
+//! attempt reads one shared tape from its start, and only the latest may go on reading.
 
-use core::error::Error;
-use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, Waker};
 use std::boxed::Box;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::vec::Vec;
 
 use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame, SizeHint};
 
-use crate::adapters::http_client::response_body::{plus, poll_bytes};
+use crate::adapters::http_client::body::{BoxError, plus, poll_bytes};
 
-type BoxError = Box<dyn Error + Send + Sync>;
 type Polled = Poll<Option<Result<Frame<Bytes>, BoxError>>>;
 
 pin_project_lite::pin_project! {
-    /// The body that an `HttpRetryLayer` gives its inner service. It yields what the caller's does.
-    pub struct RequestBody<B> {
+    /// The body of one attempt.
+    pub(super) struct Replay<B> {
         // With neither of these, the body is empty.
         #[pin]
         unrecorded: Option<B>,
         reader: Option<Reader<B>>,
     }
+}
+
+impl<B> Replay<B> {
+    pub(super) const EMPTY: Self = Self { unrecorded: None, reader: None };
 }
 
 /// The call's handle on its body.
@@ -47,6 +48,8 @@ struct Tape<B> {
     trailers: Option<HeaderMap>,
     /// How many more bytes fit. `None` once the source has failed or passed the limit.
     room: Option<usize>,
+    /// The call has ended, so there will be no further attempt to record for.
+    is_closed: bool,
     /// Which reader may pull from the source, and its task if it is waiting to.
     turn: u64,
     waker: Option<Waker>,
@@ -70,17 +73,16 @@ impl<B: Body> Recording<B> {
     pub(super) fn new(body: B, limit: Option<usize>) -> Self {
         match limit {
             Some(_) if body.is_end_stream() => Self::Empty,
-            Some(limit) if body.size_hint().lower() <= limit as u64 => {
-                Self::Tape(SharedTape(Arc::new(Mutex::new(Tape {
-                    source: Some(Box::pin(body)),
-                    chunks: Vec::new(),
-                    trailers: None,
-                    room: Some(limit),
-                    turn: 0,
-                    waker: None,
-                }))))
-            }
-            _ => Self::Unrecorded(Some(body)),
+            Some(limit) => Self::Tape(SharedTape(Arc::new(Mutex::new(Tape {
+                source: Some(Box::pin(body)),
+                chunks: Vec::new(),
+                trailers: None,
+                room: Some(limit),
+                is_closed: false,
+                turn: 0,
+                waker: None,
+            })))),
+            None => Self::Unrecorded(Some(body)),
         }
     }
 
@@ -115,21 +117,38 @@ impl<B: Body> Recording<B> {
     }
 
     /// The body for the next attempt.
-    pub(super) fn next_body(&mut self) -> RequestBody<B> {
+    pub(super) fn next_body(&mut self) -> Replay<B> {
         let tape = match self {
-            Self::Empty => return RequestBody { unrecorded: None, reader: None },
-            Self::Unrecorded(body) => return RequestBody { unrecorded: body.take(), reader: None },
+            Self::Empty => return Replay::EMPTY,
+            Self::Unrecorded(body) => return Replay { unrecorded: body.take(), reader: None },
             Self::Tape(tape) => tape,
         };
         let (turn, tape) = (tape.lock().turn, SharedTape(Arc::clone(&tape.0)));
         let reader = Reader { tape, turn, next_chunk: 0, has_ended: false };
-        RequestBody { unrecorded: None, reader: Some(reader) }
+        Replay { unrecorded: None, reader: Some(reader) }
+    }
+}
+
+impl<B> Drop for Recording<B> {
+    fn drop(&mut self) {
+        let Self::Tape(tape) = self else { return };
+        let mut tape = tape.lock();
+        tape.is_closed = true;
+        // A reader that is waiting for the source frees the recording when it is next polled.
+        let waiting = tape.waker.take();
+        drop(tape);
+        waiting.into_iter().for_each(Waker::wake);
     }
 }
 
 impl<B> SharedTape<B> {
     fn lock(&self) -> MutexGuard<'_, Tape<B>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().unwrap_or_else(|poisoned| {
+            // The source panicked, and may have lost a frame.
+            let mut tape = poisoned.into_inner();
+            tape.stop_recording();
+            tape
+        })
     }
 }
 
@@ -139,12 +158,15 @@ impl<B: Body<Error: Into<BoxError>>> Reader<B> {
         if self.has_ended {
             return Poll::Ready(None);
         }
-        if self.is_superseded(tape) {
+        if self.turn != tape.turn {
             return Poll::Ready(Some(Err(Superseded.into())));
         }
         if let Some(chunk) = tape.chunks.get(self.next_chunk) {
             self.next_chunk += 1;
             return Poll::Ready(Some(Ok(Frame::data(chunk.clone()))));
+        }
+        if tape.is_closed && tape.source.is_some() {
+            tape.stop_recording();
         }
         let Some(source) = &mut tape.source else {
             self.has_ended = true;
@@ -170,23 +192,18 @@ impl<B: Body<Error: Into<BoxError>>> Reader<B> {
         polled
     }
 
-    /// An earlier attempt may finish from a tape that is complete.
-    fn is_superseded(&self, tape: &Tape<B>) -> bool {
-        self.turn != tape.turn && (tape.source.is_some() || tape.room.is_none())
-    }
-
     fn is_end_stream(&self) -> bool {
         let tape = self.tape.lock();
         self.has_ended
-            || !self.is_superseded(&tape)
-                && self.next_chunk == tape.chunks.len()
+            || self.turn == tape.turn
+                && self.next_chunk >= tape.chunks.len()
                 && tape.trailers.is_none()
                 && tape.source.as_deref().is_none_or(Body::is_end_stream)
     }
 
     fn size_hint(&self) -> SizeHint {
         let tape = self.tape.lock();
-        if self.is_superseded(&tape) {
+        if self.turn != tape.turn {
             return SizeHint::new();
         }
         let unread = tape.source.as_deref().map_or(SizeHint::with_exact(0), Body::size_hint);
@@ -209,7 +226,7 @@ impl<B> Tape<B> {
     }
 }
 
-impl<B: Body<Error: Into<BoxError>>> Body for RequestBody<B> {
+impl<B: Body<Error: Into<BoxError>>> Body for Replay<B> {
     type Data = Bytes;
     type Error = BoxError;
 
@@ -231,11 +248,5 @@ impl<B: Body<Error: Into<BoxError>>> Body for RequestBody<B> {
         let hint = self.unrecorded.as_ref().map(Body::size_hint);
         hint.or_else(|| self.reader.as_ref().map(Reader::size_hint))
             .unwrap_or(SizeHint::with_exact(0))
-    }
-}
-
-impl<B> fmt::Debug for RequestBody<B> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RequestBody").finish_non_exhaustive()
     }
 }

@@ -1,5 +1,8 @@
 //! The middleware beside `reqwest-retry`, against a real nginx, which must be on the `PATH`.
+//!
+//! The argument `restarts` plays POSTs across restarts. Any other keeps the scenes whose name has it.
 
+mod restarts;
 mod server;
 
 use std::error::Error;
@@ -12,6 +15,7 @@ use holdoff::{Policy, Retry, TokioClock};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware, Middleware};
 use reqwest_retry::policies::ExponentialBackoff;
 use reqwest_retry::{Jitter, RetryTransientMiddleware};
+use server::Backend::{self, Status};
 use server::Nginx;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -22,7 +26,7 @@ const LIMIT: Duration = Duration::from_secs(30);
 struct Scene {
     name: &'static str,
     location: &'static str,
-    backends: &'static [u16],
+    backends: &'static [Backend],
     down_for: u64,
     /// When each call begins.
     calls: Vec<f64>,
@@ -33,7 +37,7 @@ fn scenes() -> [Scene; 5] {
     let scene = |name, location, calls| Scene {
         name,
         location,
-        backends: &[200],
+        backends: &[Status(200)],
         down_for: 0,
         calls,
         timeout: 10,
@@ -52,7 +56,7 @@ fn scenes() -> [Scene; 5] {
             vec![0.0; 300],
         ),
         Scene {
-            backends: &[200, 200, 200, 502],
+            backends: &[Status(200), Status(200), Status(200), Status(502)],
             down_for: 4,
             ..scene(
                 "down for 4 s, then one backend of four gives 502; 500 calls at once",
@@ -61,7 +65,7 @@ fn scenes() -> [Scene; 5] {
             )
         },
         Scene {
-            backends: &[200, 502, 502],
+            backends: &[Status(200), Status(502), Status(502)],
             ..scene(
                 "two backends of three give 502; 60 calls a second for 12 s",
                 "",
@@ -97,12 +101,15 @@ fn entrants() -> [Arc<dyn Middleware>; 4] {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
+    let filter = std::env::args().nth(1).unwrap_or_default();
+    if filter == "restarts" {
+        return Ok(restarts::compare()?);
+    }
     println!("Calls lost / requests that nginx saw.\n");
     println!(
         "| nginx | holdoff, 30 s | reqwest-retry, 30 s | holdoff, 4 attempts | reqwest-retry, 4 attempts |"
     );
     println!("|---|--:|--:|--:|--:|");
-    let filter = std::env::args().nth(1).unwrap_or_default();
     for scene in scenes().iter().filter(|scene| scene.name.contains(&filter)) {
         // Each entrant has an nginx and a thread of its own. They start apart, so that their first
         // bursts do not compete for a core.

@@ -1,11 +1,17 @@
 //! A private nginx on loopback, which stops when it is dropped.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command};
 use std::time::Duration;
 use std::{fs, io, thread};
 
 use tempfile::TempDir;
+
+pub enum Backend {
+    /// nginx itself answers, with this status.
+    Status(u16),
+    At(SocketAddr),
+}
 
 pub struct Nginx {
     folder: TempDir,
@@ -14,13 +20,19 @@ pub struct Nginx {
 }
 
 impl Nginx {
-    /// `location` is the body of the block that answers. It can pass requests on to `backends`,
-    /// which answer in turn, each with its status.
-    pub fn new(location: &str, backends: &[u16]) -> io::Result<Self> {
+    /// Requests pass the directives in `location`, and then go to each of `backends` in turn.
+    pub fn new(location: &str, backends: &[Backend]) -> io::Result<Self> {
         let (folder, port) =
             (TempDir::new()?, TcpListener::bind("127.0.0.1:0")?.local_addr()?.port());
         let (mut servers, mut upstream) = (String::new(), String::new());
-        for (index, status) in backends.iter().enumerate() {
+        for (index, backend) in backends.iter().enumerate() {
+            let status = match backend {
+                Backend::Status(status) => status,
+                Backend::At(address) => {
+                    upstream += &format!("server {address};");
+                    continue;
+                }
+            };
             let socket = format!("unix:{}/{index}.socket", folder.path().display());
             servers += &format!("server {{ listen {socket} backlog=4096; return {status}; }}\n");
             upstream += &format!("server {socket} max_fails=0;");

@@ -1,0 +1,31 @@
+//! What an attempt's outcome means, by the caller's rules or else by the adapter's.
+
+use super::exchange::Exchange;
+use super::settings::Settings;
+use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
+
+/// Gives `None` for a success. `ended` is `Cause::Error` unless the attempt ran out of time.
+pub(super) fn judge<C, X: Exchange>(
+    settings: &Settings<C, X::Request, X::Response, X::Error>,
+    exchange: &X,
+    outcome: Result<&X::Reply, &X::Error>,
+    ended: Cause,
+    is_resend: bool,
+) -> Option<Failure> {
+    if ended == Cause::Deadline {
+        return Some(Failure { cause: ended, ..Failure::error(Verdict::Retry) });
+    }
+    let timed_out = ended == Cause::Timeout;
+    let callers = settings.verdict(exchange.request(), outcome.map(X::response));
+    let adapters = || if timed_out { Verdict::Retry } else { exchange.verdict(outcome, is_resend) };
+    let verdict = callers.unwrap_or_else(adapters);
+
+    let cause = match outcome {
+        Ok(reply) if verdict == Verdict::Stop && !exchange.is_server_fault(reply) => return None,
+        Ok(reply) if exchange.is_throttled(reply) => Cause::Throttled,
+        Err(_) if timed_out || callers.is_some() => ended,
+        Ok(_) | Err(_) => Cause::Fault,
+    };
+    let can_resend = exchange.can_resend((!timed_out).then_some(outcome));
+    Some(Failure { verdict, cause, obstacle: (!can_resend).then_some(StopReason::CannotResend) })
+}

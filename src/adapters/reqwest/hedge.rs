@@ -1,0 +1,58 @@
+//! Racing two copies of a request that only reads.
+
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use core::time::Duration;
+use std::sync::Arc;
+
+use http::{Extensions, Method};
+use reqwest_middleware::Error;
+use reqwest_middleware::reqwest::{Request, Response};
+
+use super::exchange::ReqwestExchange;
+use super::platform::Reply;
+use crate::adapters::judge::judge;
+use crate::adapters::pause::Pause;
+use crate::adapters::settings::Settings;
+use crate::clock::Clock;
+use crate::controller::verdict::Cause;
+use crate::retry::Retry;
+
+/// A write is never hedged. The copy that lost may still arrive, after the caller's next write.
+pub(super) fn is_read(method: &Method) -> bool {
+    matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS" | "QUERY")
+}
+
+pub(super) struct Hedge<'a, C> {
+    pub(super) after: Duration,
+    pub(super) retry: Retry<&'a C>,
+    pub(super) pause: Option<Arc<Pause>>,
+    pub(super) settings: &'a Settings<C, Request, Response, Error>,
+    pub(super) has_sent_second: AtomicBool,
+}
+
+impl<C: Clock> Hedge<'_, C> {
+    /// Each copy has extensions of its own, which are returned with its outcome.
+    pub(super) async fn send(
+        &self,
+        exchange: &ReqwestExchange<'_, C>,
+    ) -> (Result<Reply, Error>, Extensions) {
+        let copy = |is_second: bool| async move {
+            let now = || self.retry.clock().now_nanos();
+            if is_second && self.pause.as_ref().is_some_and(|pause| pause.remaining(now).is_some())
+            {
+                return Err(None);
+            }
+            self.has_sent_second.fetch_or(is_second, Relaxed);
+            let mut extensions = exchange.extensions.clone();
+            let outcome = exchange.next.clone().run(exchange.copy(), &mut extensions).await;
+            let outcome = outcome.map(Reply::new);
+            match judge(self.settings, exchange, outcome.as_ref(), Cause::Error, true) {
+                None => Ok((outcome, extensions)),
+                Some(_) => Err(Some((outcome, extensions))),
+            }
+        };
+        let mut started = 0..;
+        let race = self.retry.hedge(self.after, || copy(started.next() > Some(0))).await;
+        race.unwrap_or_else(|failed| failed.expect("a copy that is not sent never ends last"))
+    }
+}

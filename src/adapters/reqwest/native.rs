@@ -1,0 +1,119 @@
+//! reqwest's bodies and errors, outside a browser.
+
+use core::mem;
+use core::pin::{Pin, pin};
+use core::task::{Context, Poll, Waker};
+use std::boxed::Box;
+use std::io;
+use std::vec::Vec;
+
+use bytes::Bytes;
+use http_body::{Body as _, Frame};
+use reqwest_middleware::Error;
+use reqwest_middleware::reqwest::{Body, Response, ResponseBuilderExt};
+
+use crate::adapters::before::before;
+use crate::adapters::call::READ_AHEAD_TIMEOUT;
+use crate::adapters::http::RetryReport;
+use crate::adapters::http_client::memory::{Lease, MOST_PER_BODY, Memory, shrink};
+use crate::adapters::http_client::response_body::ResponseBody;
+use crate::adapters::http_client::upload::{Upload, may_take_long};
+use crate::adapters::progress::Progress;
+
+/// A response that a waiting call can hold without its connection.
+pub(super) struct Reply {
+    pub(super) response: Response,
+    /// Taken out of the response, once a call has begun to read it.
+    body: Option<Box<(ResponseBody<Body>, Lease)>>,
+}
+
+impl Reply {
+    pub(super) fn new(response: Response) -> Self {
+        Self { response, body: None }
+    }
+
+    pub(super) async fn read_ahead(&mut self, memory: &Memory) {
+        shrink(self.response.headers_mut());
+        let body = ResponseBody::new(replace_body(&mut self.response, Body::default()));
+        if self.response.extensions().is_empty() {
+            // This frees the table that carried the URL.
+            *self.response.extensions_mut() = http::Extensions::new();
+        }
+        let (body, lease) = &mut **self.body.insert(Box::new((body, memory.lease())));
+        body.read_ahead(|wanted| lease.grow(wanted)).await;
+    }
+
+    pub(super) fn truncate(&mut self) {
+        if let Some(taken) = &mut self.body {
+            taken.0.truncate();
+        }
+    }
+
+    pub(super) fn into_response(mut self, report: RetryReport) -> Response {
+        if let Some(taken) = self.body {
+            replace_body(&mut self.response, Body::wrap(taken.0));
+        }
+        self.response.extensions_mut().insert(report);
+        self.response
+    }
+}
+
+/// reqwest gives up a body only through `http::Response`, which takes the URL as an extension.
+fn replace_body(response: &mut Response, body: Body) -> Body {
+    let carrier = http::Response::builder().url(response.url().clone()).body(());
+    let url = carrier.expect("only an extension was set").into_parts().0.extensions;
+    let old = mem::replace(response, http::Response::new(Body::default()).into());
+    let (mut head, old_body) = http::Response::from(old).into_parts();
+    head.extensions.extend(url);
+    *response = http::Response::from_parts(head, body).into();
+    old_body
+}
+
+/// Makes a streaming body report its progress.
+pub(super) fn watch(stream: &mut Body) -> Option<Progress> {
+    let progress = may_take_long(stream).then(Progress::default)?;
+    *stream = Body::wrap(Upload::new(mem::take(stream), Some(progress.clone())));
+    Some(progress)
+}
+
+/// As much of a failed response's body as is worth keeping and waiting for.
+pub(super) async fn start_of_body(mut response: Response) -> Bytes {
+    let mut start = Vec::new();
+    let read = async {
+        while let (room @ 1.., Ok(Some(chunk))) =
+            (MOST_PER_BODY - start.len(), response.chunk().await)
+        {
+            start.extend_from_slice(&chunk[..chunk.len().min(room)]);
+        }
+    };
+    // reqwest runs on tokio, so that timer is there whatever clock the run has.
+    let _ = before(async { tokio::time::sleep(READ_AHEAD_TIMEOUT).await }, read).await;
+    start.into()
+}
+
+pub(super) fn never_connected(error: &Error) -> bool {
+    error.is_connect()
+}
+
+/// An error whose `is_timeout` is true. reqwest has no constructor for its errors, but it wraps
+/// that of a body.
+pub(super) fn timed_out() -> Error {
+    struct TimedOut;
+
+    impl http_body::Body for TimedOut {
+        type Data = Bytes;
+        type Error = io::Error;
+
+        fn poll_frame(
+            self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+        ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+            Poll::Ready(Some(Err(io::Error::new(io::ErrorKind::TimedOut, "no response in time"))))
+        }
+    }
+
+    match pin!(Body::wrap(TimedOut)).poll_frame(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(Some(Err(error))) => error.into(),
+        _ => unreachable!("the body fails at once"),
+    }
+}

@@ -1,0 +1,109 @@
+//! `pause_on_hint`, in both adapters, on tokio's paused time.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use holdoff::tower::HttpRetryLayer;
+use holdoff::{Policy, Retry, TokioClock};
+use tokio::time::{Instant, sleep};
+use tower::{ServiceBuilder, ServiceExt};
+
+use crate::both_adapters::{
+    ADAPTERS, Adapter, Handler, MODEL_URL, Options, handler, request, respond,
+};
+
+const SECOND: Duration = Duration::from_secs(1);
+const OTHER_URL: &str = "http://127.0.0.1:2/";
+
+/// When each request to `MODEL_URL` arrived.
+type Log = Arc<Mutex<Vec<Duration>>>;
+
+/// That origin refuses everything for 30 seconds, and says so.
+fn client(adapter: Adapter, policy: Policy, hedge: Option<Duration>) -> (Handler, Log) {
+    let (start, log) = (Instant::now(), Log::default());
+    let seen = log.clone();
+    let model = handler(move |request| {
+        let (is_limited, now) = (request.uri() == MODEL_URL, start.elapsed());
+        seen.lock().unwrap().extend(is_limited.then_some(now));
+        async move {
+            sleep(SECOND / 100).await;
+            let left = (SECOND * 30).checked_sub(now).filter(|_| is_limited);
+            let refuse =
+                |left: Duration| respond(429, &[("retry-after", &left.as_secs_f64().to_string())]);
+            left.map_or(respond(200, &[]), refuse)
+        }
+    });
+    let options = Options { pause_on_hint: true, hedge, ..Options::default() };
+    (adapter.client(Retry::new(policy, TokioClock), options, Some(model)), log)
+}
+
+/// Makes a call after `delay`. Gives its status, and how long it took.
+async fn call(client: &Handler, method: &str, url: &str, delay: Duration) -> (u16, Duration) {
+    sleep(delay).await;
+    let start = Instant::now();
+    (client(request(method, url, "")).await.unwrap().status().as_u16(), start.elapsed())
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_request_is_sent_in_the_pause_no_call_is_lost_and_other_origins_go_on() {
+    for adapter in ADAPTERS {
+        let (client, log) = client(adapter, Policy::DEFAULT, None);
+        let calls = |url| {
+            join_all(
+                (0..240).map(|nth| call(&client, "GET", url, SECOND * nth / 8)).collect::<Vec<_>>(),
+            )
+        };
+        let (paused, others) = tokio::join!(calls(MODEL_URL), calls(OTHER_URL));
+        assert!(paused.iter().all(|(status, _)| *status == 200));
+        assert_eq!(others, [(200, SECOND / 100); 240]);
+
+        let log = log.lock().unwrap();
+        let arrivals_in = |second| log.iter().filter(|time| time.as_secs() == second).count();
+        assert_eq!(((0..30).map(arrivals_in).sum(), log.len()), (1, 241));
+        assert!((30..34).map(arrivals_in).all(|count| (25..=100).contains(&count)), "{log:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_cannot_wait_that_long_is_sent_at_once() {
+    for adapter in ADAPTERS {
+        for policy in
+            [Policy::DEFAULT.max_elapsed(SECOND * 10), Policy::DEFAULT.max_hint(SECOND * 10)]
+        {
+            let (client, _) = client(adapter, policy, None);
+            let calls = [0, 5, 21].map(|second| call(&client, "POST", MODEL_URL, SECOND * second));
+            let [first, early, late] = join_all(calls).await.try_into().unwrap();
+            assert_eq!([first, early], [(429, SECOND / 100); 2]);
+            assert!(late.0 == 200 && (SECOND * 9..SECOND * 12).contains(&late.1), "{late:?}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_hedge_is_sent_in_a_pause() {
+    let (client, log) =
+        client(Adapter::Middleware, Policy::DEFAULT.max_hint(SECOND), Some(SECOND / 200));
+    call(&client, "POST", MODEL_URL, Duration::ZERO).await;
+    assert_eq!(call(&client, "GET", MODEL_URL, SECOND).await.0, 429);
+    assert_eq!(log.lock().unwrap().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_paused_call_holds_no_permit_of_the_service_below() {
+    let service = ServiceBuilder::new()
+        .layer(HttpRetryLayer::new(Retry::new(Policy::DEFAULT, TokioClock)).pause_on_hint())
+        .concurrency_limit(1)
+        .service_fn(|request: http::Request<_>| {
+            let status = if request.uri() == MODEL_URL { 429 } else { 200 };
+            std::future::ready(respond(status, &[("retry-after", "30")]))
+        });
+    let client = handler(move |request| {
+        let sent = service.clone().oneshot(request);
+        futures_util::TryFutureExt::map_ok(sent, |response| response.map(reqwest::Body::wrap))
+    });
+    let calls = [(MODEL_URL, 0), (MODEL_URL, 1), (OTHER_URL, 2)];
+    let outcomes =
+        join_all(calls.map(|(url, second)| call(&client, "POST", url, SECOND * second))).await;
+    assert!(outcomes[1].1 >= SECOND * 29 && outcomes[2] == (200, Duration::ZERO), "{outcomes:?}");
+}
