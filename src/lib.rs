@@ -70,6 +70,8 @@ mod nanos;
 mod policy;
 mod retry;
 mod sealed;
+#[cfg(feature = "std")]
+mod send;
 
 #[cfg(feature = "http")]
 pub use adapters::http;
@@ -80,9 +82,6 @@ pub use adapters::tower;
 #[cfg(feature = "embassy")]
 #[doc(inline)]
 pub use clock::EmbassyClock;
-#[cfg(feature = "std")]
-#[doc(inline)]
-pub use clock::ManualClock;
 #[cfg(all(feature = "smol", not(all(target_family = "wasm", target_os = "unknown"))))]
 #[doc(inline)]
 pub use clock::SmolClock;
@@ -95,6 +94,9 @@ pub use clock::TokioClock;
 #[cfg(feature = "wasm")]
 #[doc(inline)]
 pub use clock::WasmClock;
+#[cfg(feature = "std")]
+#[doc(inline)]
+pub use clock::{AnyBlockingClock, AnyClock, ManualClock};
 #[doc(inline)]
 pub use clock::{BlockingClock, Clock};
 pub use controller::RetryController;
@@ -113,6 +115,8 @@ pub use retry::blocking::Blocking;
 pub use retry::cancel_handle::CancelHandle;
 pub use retry::error::{PollError, RetryError};
 pub use retry::hooks::RetryEvent;
+#[cfg(feature = "std")]
+pub use retry::observe::RunEvent;
 pub use retry::plain::Plain;
 #[cfg(feature = "stream")]
 pub use retry::reconnect::Reconnect;
@@ -138,12 +142,12 @@ pub use retry::run::Run;
 /// }
 /// ```
 pub mod parts {
-    #[cfg(any(feature = "tower", feature = "reqwest"))]
-    pub use crate::adapters::send::SendUnlessWasm;
     pub use crate::retry::as_retry::AsRetry;
     pub use crate::retry::cancel::{AsyncSignal, BlockingSignal, CancelOn};
     pub use crate::retry::hooks::{Classify, ErrorHook, HookSet, Hooks, OnRetry, Timeout, When};
     pub use crate::retry::outcome::{ErrorSlot, Until, ValueHook, Widen};
+    #[cfg(feature = "std")]
+    pub use crate::send::SendUnlessWasm;
 }
 
 /// Compiles and runs the snippets in the manual.

@@ -19,8 +19,6 @@ mod progress;
 #[cfg(feature = "reqwest")]
 pub mod reqwest;
 #[cfg(any(feature = "tower", feature = "reqwest"))]
-pub(crate) mod send;
-#[cfg(any(feature = "tower", feature = "reqwest"))]
 mod settings;
 #[cfg(feature = "tower")]
 pub mod tower;

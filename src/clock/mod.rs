@@ -21,6 +21,8 @@ macro_rules! inherent_methods {
     };
 }
 
+#[cfg(feature = "std")]
+mod any;
 #[cfg(feature = "embassy")]
 mod embassy;
 #[cfg(any(
@@ -39,6 +41,8 @@ mod wasm;
 
 use core::time::Duration;
 
+#[cfg(feature = "std")]
+pub use any::{AnyBlockingClock, AnyClock};
 #[cfg(feature = "embassy")]
 pub use embassy::{EmbassyClock, EmbassyDelay};
 #[cfg(feature = "std")]

@@ -117,3 +117,23 @@ pub enum PollError<T, E> {
     #[error(transparent)]
     Failed(E),
 }
+
+impl<T, E> PollError<T, E> {
+    /// The operation's error, or else the one that `not_ready` makes of the last value. This gives
+    /// `?` one error type to work with.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # fn percent_done() -> anyhow::Result<u8> { Ok(100) }
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// let polled = retry.blocking(percent_done).until(|percent| *percent == 100).plain().run();
+    /// polled.map_err(|last| last.into_error(|percent| anyhow::anyhow!("stuck at {percent}%")))?;
+    /// # anyhow::Ok(())
+    /// ```
+    pub fn into_error(self, not_ready: impl FnOnce(T) -> E) -> E {
+        match self {
+            Self::NotReady(value) => not_ready(value),
+            Self::Failed(error) => error,
+        }
+    }
+}

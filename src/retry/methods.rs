@@ -33,7 +33,10 @@ macro_rules! hook_methods {
             self.map_hooks(|hooks| hooks.and(super::hooks::Classify(classify)))
         }
 
-        /// Calls `notify` with each error that will be retried, just before the wait.
+        /// Calls `notify` with each error for which a retry is planned, just before the wait.
+        ///
+        /// A retry that is planned may never be sent: the budget can hold it back, or the run can be
+        /// cancelled. To count the retries that are sent, use `Retry::observe`.
         pub fn on_retry<P, E $(, $value)?>(
             self,
             notify: P,

@@ -12,8 +12,11 @@ pub(crate) mod cancel;
 pub(crate) mod cancel_handle;
 mod check;
 pub(crate) mod error;
+mod events;
 pub(crate) mod hedge;
 pub(crate) mod hooks;
+#[cfg(feature = "std")]
+pub(crate) mod observe;
 pub(crate) mod outcome;
 pub(crate) mod plain;
 #[cfg(feature = "stream")]
@@ -22,7 +25,6 @@ pub(crate) mod run;
 pub(crate) mod session;
 pub(crate) mod timeout;
 pub(crate) mod timer;
-mod trace;
 
 use self::attempts::Attempts;
 use self::blocking::Blocking;
@@ -42,7 +44,7 @@ use crate::policy::Policy;
 /// | [`attempts`](Self::attempts) | your own loop, with `&mut` state or work between attempts |
 /// | [`hedge`](Self::hedge) | an async operation that is sometimes slow |
 ///
-/// Runs share nothing but the budget, and so do clones.
+/// Runs share nothing but the budget and the observer, and so do clones.
 ///
 /// ```
 /// use holdoff::{Budget, Policy, Retry, StdClock};
@@ -60,12 +62,21 @@ pub struct Retry<C> {
     clock: C,
     rand_seed: Option<u64>,
     budget: BudgetRef,
+    #[cfg(feature = "std")]
+    observer: Option<observe::Observer>,
 }
 
 impl<C> Retry<C> {
     /// Retries by `policy`, waiting on `clock`, with no budget.
     pub const fn new(policy: Policy, clock: C) -> Self {
-        Self { policy, clock, rand_seed: None, budget: BudgetRef::NONE }
+        Self {
+            policy,
+            clock,
+            rand_seed: None,
+            budget: BudgetRef::NONE,
+            #[cfg(feature = "std")]
+            observer: None,
+        }
     }
 
     /// Gives every run the same delays, in place of a seed from the clock.
@@ -160,7 +171,13 @@ impl<C> Retry<C> {
     /// not healthy, so `reset_after` does not apply.
     pub(crate) fn for_call(&self, mut policy: Policy) -> Retry<&C> {
         policy.reset_after = None;
-        Retry { policy, clock: &self.clock, rand_seed: self.rand_seed, budget: self.budget.clone() }
+        Retry {
+            policy,
+            clock: &self.clock,
+            rand_seed: self.rand_seed,
+            budget: self.budget.clone(),
+            observer: self.observer.clone(),
+        }
     }
 
     pub(crate) fn has_budget(&self) -> bool {

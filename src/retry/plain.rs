@@ -1,13 +1,21 @@
 //! Runs that give up with the operation's own error.
 
+use core::ops::{Deref, DerefMut};
 use core::pin::Pin;
 use core::task::{Context, Poll};
 
+use super::as_retry::AsRetry;
+use super::attempts::Attempts;
+use super::cancel::{AsyncSignal, BlockingSignal};
 use super::error::RetryError;
+use super::hooks::HookSet;
+use crate::clock::{BlockingClock, Clock, TimeSource};
 
 pin_project_lite::pin_project! {
-    /// A run whose error is the last attempt's own, from [`Run::plain`](crate::Run::plain) or
-    /// [`Blocking::plain`](crate::Blocking::plain).
+    /// A run that gives up with the last attempt's own error, and not a [`RetryError`] around it.
+    ///
+    /// [`Run::plain`](crate::Run::plain), [`Blocking::plain`](crate::Blocking::plain) and
+    /// [`Attempts::plain`] make one, and each has an example.
     #[derive(Debug)]
     #[must_use = "nothing happens until this is awaited or run"]
     pub struct Plain<R> {
@@ -21,5 +29,65 @@ impl<R: Future<Output = Result<T, RetryError<E>>>, T, E> Future for Plain<R> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, E>> {
         self.project().run.poll(cx).map_err(RetryError::into_inner)
+    }
+}
+
+impl<R: AsRetry<Clock: TimeSource>, H, S> Plain<Attempts<R, H, S>> {
+    /// As [`Attempts::check`].
+    ///
+    /// # Errors
+    ///
+    /// The last error, when the run gives up.
+    pub fn check<T, E>(
+        &mut self,
+        result: Result<T, E>,
+    ) -> impl Future<Output = Result<Option<T>, H::Error>>
+    where
+        R::Clock: Clock,
+        H: HookSet<T, E>,
+        S: AsyncSignal + Unpin,
+    {
+        Plain { run: self.run.check(result) }
+    }
+
+    /// As [`Attempts::check_blocking`].
+    ///
+    /// # Errors
+    ///
+    /// The last error, when the run gives up.
+    pub fn check_blocking<T, E>(&mut self, result: Result<T, E>) -> Result<Option<T>, H::Error>
+    where
+        R::Clock: BlockingClock,
+        H: HookSet<T, E>,
+        S: BlockingSignal,
+    {
+        self.run.check_blocking(result).map_err(RetryError::into_inner)
+    }
+
+    /// As [`Attempts::record`].
+    ///
+    /// # Errors
+    ///
+    /// The last error, when the run gives up.
+    pub fn record<T, E>(&mut self, result: Result<T, E>) -> Result<Option<T>, H::Error>
+    where
+        H: HookSet<T, E>,
+    {
+        self.run.record(result).map_err(RetryError::into_inner)
+    }
+}
+
+/// For the methods of [`Attempts`] that take no result.
+impl<R: AsRetry, H, S> Deref for Plain<Attempts<R, H, S>> {
+    type Target = Attempts<R, H, S>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.run
+    }
+}
+
+impl<R: AsRetry, H, S> DerefMut for Plain<Attempts<R, H, S>> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.run
     }
 }

@@ -10,7 +10,6 @@ use super::hooks::{ErrorHook, HookSet, RetryEvent};
 use super::outcome::{ErrorSlot, ValueHook};
 use super::timeout::last_outcome;
 use super::timer::Timer;
-use super::trace;
 use crate::clock::{Clock, TimeSource};
 use crate::controller::RetryController;
 use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
@@ -64,10 +63,12 @@ impl<R: AsRetry> Session<R> {
 
 impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     pub(crate) fn begin_attempt(&mut self) {
+        self.report_attempt();
         self.controller.begin_attempt(&self.retry);
     }
 
     pub(crate) fn succeed(&mut self) {
+        self.report_success();
         self.controller.succeed(&self.retry);
     }
 
@@ -88,6 +89,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     pub(super) fn connect(&mut self) {
+        self.report_attempt();
         self.controller.connect(&self.retry);
     }
 
@@ -117,9 +119,10 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         failure: Failure,
         sleep: Sleep,
     ) -> Result<RetryEvent, StopReason> {
+        self.report_attempt();
         let decision = self.controller.decide(&self.retry, failure, sleep);
-        let delay = decision.inspect_err(|&reason| trace::gave_up(&self.controller, reason))?;
-        trace::retrying(&self.controller, failure, delay);
+        let delay = decision.inspect_err(|&reason| self.report_giving_up(reason))?;
+        self.report_retry_planned(failure, delay);
         Ok(RetryEvent { attempt: self.controller.attempts(), delay })
     }
 
@@ -129,9 +132,9 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
             return Err(self.stop_waiting(StopReason::Cancelled));
         }
         match self.controller.end_wait(&self.retry) {
-            Ok(further) => Ok(further.inspect(|&wait| trace::held_back(&self.controller, wait))),
+            Ok(further) => Ok(further.inspect(|&wait| self.report_held_back(wait))),
             Err(reason) => {
-                trace::gave_up(&self.controller, reason);
+                self.report_giving_up(reason);
                 Err(reason)
             }
         }
@@ -140,7 +143,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     /// The driver cannot make the retry that it is waiting for.
     pub(crate) fn stop_waiting(&mut self, reason: StopReason) -> StopReason {
         self.controller.cut_wait(&self.retry);
-        trace::gave_up(&self.controller, reason);
+        self.report_giving_up(reason);
         reason
     }
 

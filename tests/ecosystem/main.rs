@@ -14,6 +14,8 @@ mod http_bodies;
 mod http_layer;
 #[cfg(feature = "http")]
 mod http_rules;
+#[cfg(feature = "serde")]
+mod layered_config;
 #[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
 mod model_check;
 #[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]

@@ -204,3 +204,42 @@ fn a_library_turns_off_its_users_jitter_and_says_how_many_tries_remain() {
     assert!(block_on(run).is_err());
     assert_eq!((log[0].as_str(), clock.schedule()), ("2 tries remaining", vec![ms(100), ms(200)]));
 }
+
+#[tokio::test]
+async fn anyhow_takes_the_question_mark_in_a_loop_and_after_until() {
+    async fn in_a_loop(retry: Retry<ManualClock>) -> anyhow::Result<()> {
+        let mut attempts = retry.attempts().wait_for_budget().plain();
+        while attempts.check(connect().await.context("connecting")).await?.is_none() {
+            assert!(attempts.attempt() > 1);
+        }
+        Ok(())
+    }
+    async fn polled(
+        retry: Retry<ManualClock>,
+        answer: fn() -> anyhow::Result<u8>,
+    ) -> anyhow::Result<u8> {
+        let run = retry.run(|| async { answer() }).until(|percent| *percent == 100).plain();
+        run.await.map_err(|last| last.into_error(|percent| anyhow::anyhow!("stuck at {percent}%")))
+    }
+    let retry = || manual(DOUBLING).0;
+    let error = tokio::spawn(in_a_loop(retry())).await.unwrap().unwrap_err();
+    assert_eq!(error.downcast_ref::<io::Error>().unwrap().raw_os_error(), Some(REFUSED));
+    assert_eq!(polled(retry(), || Ok(90)).await.unwrap_err().to_string(), "stuck at 90%");
+    assert_eq!(polled(retry(), || anyhow::bail!("gone")).await.unwrap_err().to_string(), "gone");
+}
+
+#[test]
+fn a_loop_can_ask_whether_either_limit_allows_another_attempt() {
+    for (policy, answers) in [
+        (DOUBLING.max_attempts(3), &[true, true, false][..]),
+        (DOUBLING.max_elapsed(secs(3)), &[true, true, false]),
+        (DOUBLING.max_attempts(0), &[false]),
+    ] {
+        let mut attempts = manual(policy).0.into_attempts().plain();
+        let mut asked = vec![attempts.can_retry()];
+        while attempts.check_blocking(Err::<(), _>("cut")).is_ok() {
+            asked.push(attempts.can_retry());
+        }
+        assert_eq!(asked, answers);
+    }
+}

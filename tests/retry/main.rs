@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "std", not(target_arch = "wasm32")))]
 
+mod any_clock;
 mod backoff;
 mod backoff_properties;
 mod budget;
@@ -18,6 +19,7 @@ mod holding_off;
 mod limits;
 mod loop_form;
 mod manual_clock;
+mod observing;
 mod policy;
 mod polling;
 #[cfg(feature = "stream")]

@@ -16,13 +16,13 @@ use crate::adapters::call::Call;
 use crate::adapters::http::{RetryReport, may_resend};
 use crate::adapters::http_client::HttpOptions;
 use crate::adapters::http_client::origins::Origin;
-use crate::adapters::send::{BoxFuture, SendUnlessWasm};
 use crate::adapters::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::policy::Policy;
 use crate::retry::Retry;
 use crate::retry::hooks::RetryEvent;
+use crate::send::{BoxFuture, SendUnlessWasm};
 
 /// Sends a request again after an [error that may pass](super::classify_error), or a status that
 /// [`http::classify`](crate::http::classify) retries.
@@ -97,7 +97,9 @@ impl<C> RetryMiddleware<C> {
         self
     }
 
-    /// Calls `notify` with each response or error that will be retried, just before the wait.
+    /// Calls `notify` with each response or error for which a retry is planned, just before the
+    /// wait. The budget may still hold that retry back. To count the retries that are sent, use
+    /// [`Retry::observe`].
     pub fn on_retry(
         mut self,
         notify: impl Fn(Result<&Response, &Error>, RetryEvent) + Send + Sync + 'static,

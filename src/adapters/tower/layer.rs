@@ -11,13 +11,13 @@ use tower_service::Service;
 use super::exchange::{CopyExchange, CopyRequest};
 use super::service::RetryService;
 use crate::adapters::call::Call;
-use crate::adapters::send::SendUnlessWasm;
 use crate::adapters::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::budget::Budget;
 use crate::controller::verdict::Verdict;
 use crate::retry::Retry;
 use crate::retry::hooks::RetryEvent;
+use crate::send::SendUnlessWasm;
 
 /// A layer that retries a `Clone` service, and keeps its response and error types.
 ///
@@ -111,7 +111,9 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
         self
     }
 
-    /// Calls `notify` with each response or error that will be retried, just before the wait.
+    /// Calls `notify` with each response or error for which a retry is planned, just before the
+    /// wait. The budget may still hold that retry back. To count the retries that are sent, use
+    /// [`Retry::observe`].
     pub fn on_retry(
         mut self,
         notify: impl Fn(Result<&Response, &Error>, RetryEvent) + Send + Sync + 'static,

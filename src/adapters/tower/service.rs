@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tower_service::Service;
 
-use crate::adapters::send::BoxFuture;
+use crate::send::BoxFuture;
 
 /// The future of a [`RetryService`]. It is `Send`, except on wasm32.
 pub type ResponseFuture<Response, Error> = BoxFuture<'static, Result<Response, Error>>;

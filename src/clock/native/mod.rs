@@ -1,13 +1,14 @@
 //! The clocks built on `std::time`.
 
+mod from_sleep;
 #[cfg(feature = "smol")]
 mod smol;
 mod thread;
 #[cfg(feature = "tokio")]
 mod tokio;
-#[cfg(any(feature = "tokio", feature = "smol"))]
 mod yielding;
 
+pub(super) use self::from_sleep::FromSleep;
 #[cfg(feature = "smol")]
 pub use self::smol::{SmolClock, SmolDelay};
 pub use self::thread::StdClock;

@@ -8,11 +8,8 @@ use tokio::task::coop::{Unconstrained, unconstrained};
 use tokio::time::{Instant, Sleep, sleep};
 
 use super::thread::{StdClock, instant_nanos};
-use super::yielding::Yielding;
+use super::yielding::{LONGEST_SLEEP, Yielding};
 use crate::clock::{self, Clock};
-
-/// Tokio ends longer sleeps early, at 30 years.
-const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 
 /// A [`Clock`] on tokio's timer. It follows `tokio::time::pause`.
 ///

@@ -2,8 +2,12 @@
 
 use core::pin::Pin;
 use core::task::{Context, Poll};
+use core::time::Duration;
 use core::{fmt, mem};
 use std::boxed::Box;
+
+/// A longer wait gets no timer, and never ends. Tokio would end it early, and others would panic.
+pub(super) const LONGEST_SLEEP: Duration = Duration::from_secs(30 * 365 * 24 * 60 * 60);
 
 /// Boxed to keep every retrying future small.
 pub(super) struct Yielding<T>(Pin<Box<Staged<T>>>);

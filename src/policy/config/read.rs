@@ -5,7 +5,7 @@ use alloc::string::String;
 use core::fmt;
 use core::time::Duration;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
 use super::value::{self, Parsed, TextOf, excerpt};
 use super::{
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::delay::backoff::Backoff;
 use crate::policy::validate::PolicyError;
-use crate::policy::{DEFAULT_INITIAL, DEFAULT_MAX, Policy};
+use crate::policy::{DEFAULT_MAX, Policy};
 
 /// Reads a flat map. Missing keys take the values of [`Policy::default`]. An unknown key, a
 /// duration with no unit, and anything that [`Policy::validate`] refuses are errors.
@@ -35,11 +35,35 @@ use crate::policy::{DEFAULT_INITIAL, DEFAULT_MAX, Policy};
 /// ```
 impl<'de> Deserialize<'de> for Policy {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        DeserializeSeed::deserialize(Self::DEFAULT, input)
+    }
+}
+
+/// Reads a flat map over this policy: missing keys keep this policy's values. The result is
+/// validated as a whole.
+///
+/// ```
+/// use holdoff::{Backoff, Jitter, Policy};
+/// use serde::de::DeserializeSeed;
+/// use std::time::Duration;
+///
+/// let backoff = Backoff::doubling(Duration::from_secs(2), Duration::from_secs(60));
+/// let defaults = Policy::new(backoff, Jitter::Full);
+///
+/// let policy = defaults.deserialize(serde_json::json!({ "max_attempts": 20 }))?;
+/// assert_eq!(policy, defaults.max_attempts(20));
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+impl<'de> DeserializeSeed<'de> for Policy {
+    type Value = Self;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self, D::Error> {
+        let settings = Settings { base: self, keys: BTreeMap::new() };
         // Asked for a map, a format would quote any string in its place, however long.
         if input.is_human_readable() {
-            input.deserialize_any(Settings::default())
+            input.deserialize_any(settings)
         } else {
-            input.deserialize_map(Settings::default())
+            input.deserialize_map(settings)
         }
     }
 }
@@ -47,9 +71,12 @@ impl<'de> Deserialize<'de> for Policy {
 /// What a shape that should grow from zero starts at instead.
 const SMALLEST_INITIAL: Duration = Duration::from_millis(1);
 
-/// The keys that are not used up yet.
-#[derive(Default)]
-struct Settings(BTreeMap<&'static str, Option<String>>);
+struct Settings {
+    /// What the input changes.
+    base: Policy,
+    /// The keys of the input that are not used up yet.
+    keys: BTreeMap<&'static str, Option<String>>,
+}
 
 #[derive(Debug, thiserror::Error)]
 enum Refusal {
@@ -85,7 +112,7 @@ impl<'de> Visitor<'de> for Settings {
                     KEYS,
                 ));
             };
-            if self.0.insert(key, map.next_value_seed(TextOf(key))?).is_some() {
+            if self.keys.insert(key, map.next_value_seed(TextOf(key))?).is_some() {
                 return Err(de::Error::duplicate_field(key));
             }
         }
@@ -96,24 +123,25 @@ impl<'de> Visitor<'de> for Settings {
 impl Settings {
     fn into_policy(mut self) -> Result<Policy, Refusal> {
         let backoff = self.take_backoff()?;
-        let jitter = self.take(JITTER, value::jitter)?.unwrap_or(Policy::DEFAULT.jitter);
+        let jitter = self.take(JITTER, value::jitter)?.unwrap_or(self.base.jitter);
         let mut policy = Policy::new(backoff, jitter);
 
-        if let Some(limit) = self.take(MAX_ATTEMPTS, value::attempts)? {
+        let chosen = self.base.attempts_chosen.then_some(self.base.max_attempts);
+        if let Some(limit) = self.take(MAX_ATTEMPTS, value::attempts)?.or(chosen) {
             policy = limit.map_or(policy.unlimited_attempts(), |count| policy.max_attempts(count));
         }
         let optional_limits = [
-            (MAX_ELAPSED, Policy::max_elapsed as fn(_, _) -> _),
-            (MAX_HINT, Policy::max_hint),
-            (RESET_AFTER, Policy::reset_after),
+            (MAX_ELAPSED, self.base.max_elapsed, Policy::max_elapsed as fn(_, _) -> _),
+            (MAX_HINT, self.base.max_hint, Policy::max_hint),
+            (RESET_AFTER, self.base.reset_after, Policy::reset_after),
         ];
-        for (key, set) in optional_limits {
-            match self.take(key, value::limit) {
+        for (key, base, set) in optional_limits {
+            let limit = match self.take(key, value::limit) {
                 // Only here does null have one meaning: not set.
-                Ok(None | Some(None)) | Err(Refusal::Null(_)) => {}
-                Ok(Some(Some(limit))) => policy = set(policy, limit),
-                Err(refusal) => return Err(refusal),
-            }
+                Err(Refusal::Null(_)) => None,
+                taken => taken?.unwrap_or(base.map(Duration::from_nanos)),
+            };
+            policy = limit.map_or(policy, |limit| set(policy, limit));
         }
         policy.validate()?;
         Ok(policy)
@@ -127,30 +155,50 @@ impl Settings {
                 .find(|&name| name == text)
                 .ok_or("is not \"constant\", \"linear\", \"exponential\" or \"fibonacci\"")
         };
+        let base = self.base.backoff;
+        let (base_name, base_keys): (_, &[_]) = match base {
+            Backoff::Constant(_) => ("constant", &[DELAY]),
+            Backoff::Linear { .. } => ("linear", &[INITIAL, STEP, MAX]),
+            Backoff::Exponential { .. } => ("exponential", &[INITIAL, FACTOR, MAX]),
+            Backoff::Fibonacci { .. } => ("fibonacci", &[INITIAL, MAX]),
+            Backoff::Table(_) => ("table", &[]),
+        };
         let stated = self.take(BACKOFF, shape)?;
-        let name = stated.unwrap_or("exponential");
-        let stray = [DELAY, STEP].into_iter().find(|key| self.0.contains_key(key));
-        if let (None, Some(key)) = (stated, stray) {
+        let name = stated.unwrap_or(base_name);
+        let is_stray = |key: &&str| self.keys.contains_key(key) && !base_keys.contains(key);
+        if let (None, Some(key)) =
+            (stated, [DELAY, INITIAL, STEP, FACTOR, MAX].into_iter().find(is_stray))
+        {
             return Err(Refusal::Unused { key, backoff: name });
+        }
+        if name == "table" {
+            return Ok(base);
         }
 
         let first = self.take_first_delay(name)?;
         if name == "constant" {
             return Ok(Backoff::Constant(first));
         }
-        let max = self.take(MAX, value::duration)?.unwrap_or(DEFAULT_MAX);
+        let longest = Duration::from_nanos(base.longest());
+        let base_max = if base.bounds().is_some() { longest } else { longest.max(DEFAULT_MAX) };
+        let max = self.take(MAX, value::duration)?.unwrap_or(base_max);
         let nonzero = if first.is_zero() { SMALLEST_INITIAL.min(max) } else { first };
         let unstuck = |shape: &dyn Fn(Duration) -> Backoff| {
             shape(if shape(first).is_stuck_at_zero() { nonzero } else { first })
         };
         Ok(match name {
-            "linear" => match self.take(STEP, value::duration)? {
-                Some(step) => Backoff::linear(first, step, max),
-                None => Backoff::linear(nonzero, nonzero, max),
+            "linear" => match (self.take(STEP, value::duration)?, base) {
+                (Some(step), _) | (None, Backoff::Linear { step, .. }) => {
+                    Backoff::linear(first, step, max)
+                }
+                (None, _) => Backoff::linear(nonzero, nonzero, max),
             },
             "fibonacci" => unstuck(&|initial| Backoff::fibonacci(initial, max)),
             _ => {
-                let factor = self.take(FACTOR, value::number)?.unwrap_or(2.0);
+                let factor = match (self.take(FACTOR, value::number)?, base) {
+                    (Some(factor), _) | (None, Backoff::Exponential { factor, .. }) => factor,
+                    (None, _) => 2.0,
+                };
                 unstuck(&|initial| Backoff::exponential(initial, factor, max))
             }
         })
@@ -163,8 +211,11 @@ impl Settings {
             return Ok(first);
         }
         // The default under the wrong key, as a layer of defaults leaves it, changes nothing.
-        match self.take(wrong, value::duration)? {
-            None | Some(DEFAULT_INITIAL) => Ok(DEFAULT_INITIAL),
+        let base = self.base.backoff;
+        let default =
+            base.bounds().map_or(base.base_delay(0), |(first, _)| Duration::from_nanos(first));
+        match self.take(wrong, value::duration)?.filter(|&first| first != default) {
+            None => Ok(default),
             Some(_) => Err(Refusal::Misplaced { key: wrong, backoff, instead: right }),
         }
     }
@@ -174,7 +225,7 @@ impl Settings {
         key: &'static str,
         parse: fn(&str) -> Parsed<T>,
     ) -> Result<Option<T>, Refusal> {
-        let Some(value) = self.0.remove(key) else { return Ok(None) };
+        let Some(value) = self.keys.remove(key) else { return Ok(None) };
         let text = value.ok_or(Refusal::Null(key))?;
         parse(&text.trim().to_ascii_lowercase()).map(Some).map_err(|cause| Refusal::Value {
             key,

@@ -20,13 +20,13 @@ use crate::adapters::http_client::HttpOptions;
 use crate::adapters::http_client::body::BoxError;
 use crate::adapters::http_client::origins::Origin;
 use crate::adapters::http_client::response_body::ResponseBody;
-use crate::adapters::send::SendUnlessWasm;
 use crate::adapters::settings::Settings;
 use crate::adapters::tower::RetryService;
 use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::retry::Retry;
 use crate::retry::hooks::RetryEvent;
+use crate::send::SendUnlessWasm;
 
 /// A layer that retries an HTTP or gRPC client, with any request body, `Clone` or not.
 ///
@@ -132,7 +132,9 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         self
     }
 
-    /// Calls `notify` with each response or error that will be retried, just before the wait.
+    /// Calls `notify` with each response or error for which a retry is planned, just before the
+    /// wait. The budget may still hold that retry back. To count the retries that are sent, use
+    /// [`Retry::observe`].
     pub fn on_retry(
         mut self,
         notify: impl Fn(Result<&Response<()>, &E>, RetryEvent) + Send + Sync + 'static,

@@ -1,4 +1,4 @@
-//! An adapter boxes its future, which is `Send` everywhere but on wasm32.
+//! The futures that the crate boxes are `Send` everywhere but on wasm32.
 
 use core::pin::Pin;
 use std::boxed::Box;
