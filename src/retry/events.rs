@@ -24,15 +24,6 @@ macro_rules! trace {
     };
 }
 
-macro_rules! observe {
-    ($session:ident, $event:expr $(, if $condition:expr)?) => {
-        #[cfg(feature = "std")]
-        if let Some(observer) = $session.retry.as_retry().observer.as_ref()$(.filter(|_| $condition))? {
-            observer.notify($event);
-        }
-    };
-}
-
 impl<R: AsRetry> Session<R> {
     pub(super) fn report_retry_planned(&self, failure: Failure, delay: Duration) {
         let reason = match (failure.cause, failure.verdict) {
@@ -47,21 +38,29 @@ impl<R: AsRetry> Session<R> {
 
     /// Call this at any sign of an attempt, before the controller hears of it. If the run was
     /// waiting until then, that attempt is a retry that has not been reported yet.
+    #[inline(always)]
     pub(super) fn report_attempt(&self) {
-        let run = &self.controller;
-        observe!(self, RunEvent::RetrySent { attempt: run.attempt() }, if run.is_waiting());
+        #[cfg(feature = "std")]
+        self.observe(|run| {
+            run.is_waiting().then(|| RunEvent::RetrySent { attempt: run.attempt() })
+        });
     }
 
     pub(super) fn report_held_back(&self, delay: Duration) {
         let run = &self.controller;
         trace!(debug, "holding off", run, delay = ?delay);
-        observe!(self, RunEvent::HeldBack { delay });
+        #[cfg(feature = "std")]
+        self.observe(|_| Some(RunEvent::HeldBack { delay }));
     }
 
+    #[inline(always)]
     pub(super) fn report_success(&self) {
         self.report_attempt();
-        let run = &self.controller;
-        observe!(self, RunEvent::Succeeded { attempts: run.attempt(), waited: run.waited() }, if !run.has_made_progress());
+        #[cfg(feature = "std")]
+        self.observe(|run| {
+            let (attempts, waited) = (run.attempt(), run.waited());
+            (!run.has_made_progress()).then_some(RunEvent::Succeeded { attempts, waited })
+        });
     }
 
     pub(super) fn report_giving_up(&self, reason: StopReason) {
@@ -72,6 +71,17 @@ impl<R: AsRetry> Session<R> {
         } else {
             trace!(warn, "giving up", run, waited = ?run.waited(), reason = ?reason);
         }
-        observe!(self, RunEvent::GaveUp { attempts: run.attempts(), waited: run.waited(), reason });
+        #[cfg(feature = "std")]
+        self.observe(|run| {
+            Some(RunEvent::GaveUp { attempts: run.attempts(), waited: run.waited(), reason })
+        });
+    }
+
+    #[cfg(feature = "std")]
+    #[inline(always)]
+    fn observe(&self, event: impl FnOnce(&crate::RetryController) -> Option<RunEvent>) {
+        if let Some(observer) = &self.retry.as_retry().observer {
+            observer.notify_of(&self.controller, event);
+        }
     }
 }

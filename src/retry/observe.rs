@@ -7,6 +7,7 @@ use std::boxed::Box;
 use std::sync::Arc;
 
 use super::Retry;
+use crate::controller::RetryController;
 use crate::controller::verdict::StopReason;
 
 /// Something that a run did, as the closure given to [`Retry::observe`](crate::Retry::observe)
@@ -78,7 +79,7 @@ impl<C> Retry<C> {
     pub fn observe(mut self, observer: impl Fn(RunEvent) + Send + Sync + 'static) -> Self {
         let earlier = self.observer.take();
         let both = move |event| {
-            earlier.iter().for_each(|earlier| earlier.notify(event));
+            earlier.iter().for_each(|earlier| (earlier.0.0)(event));
             observer(event);
         };
         self.observer = Some(Observer(Arc::new(AssertUnwindSafe(Box::new(both)))));
@@ -87,8 +88,15 @@ impl<C> Retry<C> {
 }
 
 impl Observer {
-    pub(super) fn notify(&self, event: RunEvent) {
-        (self.0.0)(event);
+    /// Out of line, so that a run with no observer pays only for finding that out.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn notify_of(
+        &self,
+        run: &RetryController,
+        event: impl FnOnce(&RetryController) -> Option<RunEvent>,
+    ) {
+        event(run).into_iter().for_each(&self.0.0);
     }
 }
 

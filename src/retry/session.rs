@@ -62,11 +62,13 @@ impl<R: AsRetry> Session<R> {
 }
 
 impl<R: AsRetry<Clock: TimeSource>> Session<R> {
+    #[inline(always)]
     pub(crate) fn begin_attempt(&mut self) {
         self.report_attempt();
         self.controller.begin_attempt(&self.retry);
     }
 
+    #[inline(always)]
     pub(crate) fn succeed(&mut self) {
         self.report_success();
         self.controller.succeed(&self.retry);
@@ -78,6 +80,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     /// Passes on an attempt's value if it is a success.
+    #[inline(always)]
     pub(super) fn accept<T, E, H: HookSet<T, E>>(
         &mut self,
         hooks: &mut H,
@@ -127,6 +130,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     /// Every wait ends here. Gives a further wait, or `None` if the attempt may start.
+    #[inline(always)]
     pub(crate) fn end_wait(&mut self, cancelled: bool) -> Result<Option<Duration>, StopReason> {
         if cancelled {
             return Err(self.stop_waiting(StopReason::Cancelled));

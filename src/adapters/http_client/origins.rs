@@ -1,7 +1,8 @@
 //! The budget and the pause of each origin.
 
 use core::hash::{BuildHasher, Hash, Hasher};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::hash::RandomState;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::vec::Vec;
 
@@ -34,7 +35,8 @@ pub(crate) struct Origins(Arc<Mutex<Table>>);
 #[derive(Default)]
 struct Table {
     /// The key is a randomly keyed hash of the origin, so a lookup copies no host name.
-    entries: HashMap<u64, Entry>,
+    entries: BTreeMap<u64, Entry>,
+    hasher: RandomState,
     lookups: u64,
 }
 
@@ -55,7 +57,7 @@ impl Origins {
 
     fn look_up<T>(&self, origin: &Origin<'_>, read: impl FnOnce(&Entry) -> T) -> T {
         let table = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = table.entries.hasher().hash_one(origin);
+        let key = table.hasher.hash_one(origin);
         if table.entries.len() == MOST_ORIGINS && !table.entries.contains_key(&key) {
             table.make_room();
         }

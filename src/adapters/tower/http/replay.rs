@@ -132,6 +132,9 @@ impl<B: Body> Recording<B> {
 impl<B> Drop for Recording<B> {
     fn drop(&mut self) {
         let Self::Tape(tape) = self else { return };
+        if Arc::strong_count(&tape.0) == 1 {
+            return;
+        }
         let mut tape = tape.lock();
         tape.is_closed = true;
         // A reader that is waiting for the source frees the recording when it is next polled.
