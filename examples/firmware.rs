@@ -24,7 +24,7 @@ impl Sensor {
     }
 }
 
-/// A peripheral is borrowed mutably, which is what the loop form is for.
+/// A peripheral is borrowed mutably, so this writes the retry loop itself.
 async fn read_temperature(
     retry: &Retry<EmbassyClock>,
     sensor: &mut Sensor,

@@ -18,25 +18,25 @@ const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(100), Duration:
 const NANOS_PER_MS: u64 = 1_000_000;
 
 #[derive(Clone, Copy)]
-struct Crowd {
+struct Group {
     name: &'static str,
     jitter: Jitter,
-    /// How many crowds draw from the one counter of seeds, or `None` for random seeds.
+    /// How many groups draw from the one counter of seeds, or `None` for random seeds.
     shares_counter: Option<u32>,
 }
 
-const fn random(name: &'static str, jitter: Jitter) -> Crowd {
-    Crowd { name, jitter, shares_counter: None }
+const fn random(name: &'static str, jitter: Jitter) -> Group {
+    Group { name, jitter, shares_counter: None }
 }
 
-const NONE: Crowd = random("None", Jitter::None);
-const FULL: Crowd = random("Full, random seeds", Jitter::Full);
-const EQUAL: Crowd = random("Equal, random seeds", Jitter::Equal);
-const DECORRELATED: Crowd = random("Decorrelated, random seeds", Jitter::Decorrelated);
-const PROPORTIONAL: Crowd = random("Proportional(0.2), random seeds", Jitter::Proportional(0.2));
-const EVEN: Crowd = Crowd { name: "Full, consecutive seeds", shares_counter: Some(1), ..FULL };
-const MIXED: Crowd =
-    Crowd { name: "Full, among 11 other crowds", shares_counter: Some(12), ..FULL };
+const NONE: Group = random("None", Jitter::None);
+const FULL: Group = random("Full, random seeds", Jitter::Full);
+const EQUAL: Group = random("Equal, random seeds", Jitter::Equal);
+const DECORRELATED: Group = random("Decorrelated, random seeds", Jitter::Decorrelated);
+const PROPORTIONAL: Group = random("Proportional(0.2), random seeds", Jitter::Proportional(0.2));
+const EVEN: Group = Group { name: "Full, consecutive seeds", shares_counter: Some(1), ..FULL };
+const MIXED: Group =
+    Group { name: "Full, while 11 other groups fail too", shares_counter: Some(12), ..FULL };
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!(
@@ -45,11 +45,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("| admits per ms | {:31} | peak per ms | retries sent | last success, ms |", "jitter");
     println!("|--------------:|{:-<33}|------------:|-------------:|-----------------:|", "");
     for capacity in [12, 5, 2] {
-        for crowd in [NONE, PROPORTIONAL, EQUAL, DECORRELATED, FULL, EVEN, MIXED] {
-            let Summary { peak, requests, end_ms } = summarise(crowd, capacity);
+        for group in [NONE, PROPORTIONAL, EQUAL, DECORRELATED, FULL, EVEN, MIXED] {
+            let Summary { peak, requests, end_ms } = summarise(group, capacity);
             println!(
                 "| {capacity:13} | {:31} | {peak:11.1} | {requests:12.0} | {end_ms:16.0} |",
-                crowd.name
+                group.name
             );
         }
     }
@@ -62,15 +62,15 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 /// Retries that reach the server in each millisecond, until it has admitted every client.
-fn simulate(crowd: Crowd, capacity: u32, rng: &mut Rng) -> BTreeMap<u64, u32> {
-    let policy = Policy::new(BACKOFF, crowd.jitter).unlimited_attempts();
+fn simulate(group: Group, capacity: u32, rng: &mut Rng) -> BTreeMap<u64, u32> {
+    let policy = Policy::new(BACKOFF, group.jitter).unlimited_attempts();
     let (first_seed, mut drawn) = (rng.u64(..), 0);
     let mut controllers = vec![RetryController::new(0); CLIENTS];
     let mut turn_away = |client: usize, now: u64| {
-        let seed = match crowd.shares_counter {
+        let seed = match group.shares_counter {
             None => rng.u64(..),
-            Some(crowds) => {
-                let others = (0..).take_while(|_| crowds > 1 && rng.u32(..crowds) != 0).count();
+            Some(groups) => {
+                let others = (0..).take_while(|_| groups > 1 && rng.u32(..groups) != 0).count();
                 drawn += 1 + others as u64;
                 first_seed.wrapping_add(drawn - 1)
             }
@@ -100,12 +100,12 @@ struct Summary {
     end_ms: f64,
 }
 
-fn summarise(crowd: Crowd, capacity: u32) -> Summary {
+fn summarise(group: Group, capacity: u32) -> Summary {
     // Without jitter, every trial is the same.
-    let trials = if crowd.jitter == Jitter::None { 1 } else { TRIALS };
+    let trials = if group.jitter == Jitter::None { 1 } else { TRIALS };
     let (mut rng, mut mean) = (Rng::with_seed(1), Summary::default());
     for _ in 0..trials {
-        let arrivals = simulate(crowd, capacity, &mut rng);
+        let arrivals = simulate(group, capacity, &mut rng);
         mean.peak += f64::from(*arrivals.values().max().unwrap()) / f64::from(trials);
         mean.requests += f64::from(arrivals.values().sum::<u32>()) / f64::from(trials);
         mean.end_ms += *arrivals.keys().last().unwrap() as f64 / f64::from(trials);
@@ -134,13 +134,13 @@ fn draw(path: &Path) -> Result<(), Box<dyn Error>> {
     let title =
         format!("Retries per ms from {CLIENTS} clients; the server admits {CAPACITY} (red)");
     let panels = picture.titled(&title, ("sans-serif", 22))?.split_evenly((3, 1));
-    for (panel, crowd) in panels.iter().zip([EQUAL, FULL, EVEN]) {
-        let arrivals = simulate(crowd, CAPACITY, &mut Rng::with_seed(1));
+    for (panel, group) in panels.iter().zip([EQUAL, FULL, EVEN]) {
+        let arrivals = simulate(group, CAPACITY, &mut Rng::with_seed(1));
         let (refused, end) =
             (arrivals.values().sum::<u32>() - CLIENTS as u32, arrivals.keys().last().unwrap());
         let mut chart = ChartBuilder::on(panel)
             .caption(
-                format!("{}: {refused} refused, last success at {end} ms", crowd.name),
+                format!("{}: {refused} refused, last success at {end} ms", group.name),
                 ("sans-serif", 18),
             )
             .margin(10)

@@ -33,7 +33,7 @@ async fn main() -> Result<(), BoxError> {
         });
     let client = ServiceBuilder::new()
         .layer(retry)
-        // hyper's own error type has no room for the timeout.
+        // The timeout's error and hyper's must be one type, so both are boxed.
         .map_err(BoxError::from)
         .service(Client::builder(TokioExecutor::new()).build_http());
 

@@ -17,11 +17,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let url = format!("http://{}/orders", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, axum::Router::new().fallback(flaky)).into_future());
 
-    // The timeout is per attempt. Without one, a server that stalls would never be retried.
-    let client = reqwest::Client::builder().timeout(Duration::from_secs(5)).no_proxy().build()?;
-    let client = reqwest_middleware::ClientBuilder::new(client)
-        .with(RetryMiddleware::new(Retry::new(Policy::default(), TokioClock)))
-        .build();
+    // The timeout is for each attempt. Without one, a server that stalls would never be retried.
+    let retries = RetryMiddleware::new(Retry::new(Policy::DEFAULT, TokioClock))
+        .timeout(Duration::from_secs(5));
+    let client = reqwest::Client::builder().no_proxy().build()?;
+    let client = reqwest_middleware::ClientBuilder::new(client).with(retries).build();
 
     println!("GET: {}", client.get(&url).send().await?.status());
     let keyed = client.post(&url).header("idempotency-key", "order-17");

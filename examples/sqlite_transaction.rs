@@ -1,4 +1,4 @@
-//! The loop form around a whole transaction, while other connections fight for the lock.
+//! Retries a whole transaction in a loop, while other connections compete for the lock.
 //! Needs `holdoff`, `tempfile`, and `rusqlite` with `bundled`.
 
 use std::error::Error;

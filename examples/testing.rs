@@ -1,4 +1,4 @@
-//! Testing your own retry code in microseconds: make it generic over the clock, and pass a
+//! Testing your own retry code in microseconds: let it take any clock, and pass a
 //! `ManualClock`. In your project, the functions that `main` calls would be `#[test]`s.
 //! Needs `holdoff` and `pollster`.
 

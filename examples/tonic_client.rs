@@ -22,6 +22,7 @@ async fn main() -> Result<(), BoxError> {
     tokio::spawn(Server::builder().serve_with_incoming(service_fn(serve), incoming));
 
     let retry = Retry::new(Policy::default(), TokioClock);
+    // `Charge` is not safe to call twice, so it is retried only if its connection never opened.
     let channel = ServiceBuilder::new()
         .layer(HttpRetryLayer::grpc(retry, |method| method.ends_with("/Get")))
         .map_request(|request: http::Request<_>| request.map(Body::new))

@@ -1,56 +1,66 @@
-//! Retries with backoff, evenly spread jitter and budgets, on a clock you can fake.
+//! Retries with backoff, for async, blocking and `no_std` code.
 //!
-//! With the `tokio` feature:
+//! A [`Policy`] says how long to wait between attempts and when to give up. A clock does the
+//! waiting. A [`Retry`] joins the two, and retries your operations. With the `tokio` feature:
 //!
 //! ```
 //! # #[cfg(feature = "tokio")] {
-//! use holdoff::{Policy, Retry, TokioClock};
+//! use holdoff::{Backoff, Jitter, Policy, Retry, TokioClock};
 //! use std::io::{self, ErrorKind};
+//! use std::time::Duration;
 //! use tokio::net::TcpStream;
 //!
-//! static RETRY: Retry<TokioClock> = Retry::new(Policy::DEFAULT, TokioClock);
+//! const DELAYS: Backoff = Backoff::doubling(Duration::from_millis(200), Duration::from_secs(5));
+//! static RETRY: Retry<TokioClock> =
+//!     Retry::new(Policy::new(DELAYS, Jitter::Full).max_attempts(5), TokioClock);
 //!
 //! async fn connect(address: &str) -> io::Result<TcpStream> {
-//!     RETRY
+//!     let stream = RETRY
 //!         .run(|| TcpStream::connect(address))
 //!         .when(|error| error.kind() == ErrorKind::ConnectionRefused)
-//!         .plain()
-//!         .await
+//!         .on_retry(|error, event| eprintln!("{error}; retrying in {:?}", event.delay))
+//!         .await?;
+//!     Ok(stream)
 //! }
 //! # }
 //! ```
 //!
-//! [`Policy::DEFAULT`] makes 4 attempts, with jittered delays that double from 100 ms. [`Retry`]
-//! lists the other forms: blocking, your own loop, and hedged. In a test, a `ManualClock` records
-//! the waits and does not sleep.
+//! One operation's attempts, from the first until it succeeds or gives up, are called a run.
 //!
-//! # Layers
-//!
-//! Each knows only those above it.
-//!
-//! | layer | job |
+//! | to do this | see |
 //! |---|---|
-//! | [`Backoff`], [`Jitter`] | attempt number to delay, as pure functions |
-//! | [`Policy`] | those delays, and the limits on a run |
-//! | [`Clock`], [`BlockingClock`] | the time, the timers and the random seed for jitter |
-//! | [`RetryController`] | every decision: wait this long, or stop for this reason |
-//! | [`Retry`] | drives the controller as a future, a blocking call, your own loop or a stream |
-//! | `http`, `tower`, `reqwest` | drive it for a client, and know what its responses mean |
+//! | retry an async operation | [`Retry::run`] and [`Run`] |
+//! | retry a blocking operation | [`Retry::blocking`] |
+//! | retry in a loop of your own | [`Attempts`] |
+//! | choose the delays and the limits | [`Policy`], [`Backoff`] and [`Jitter`] |
+//! | test without sleeping | `ManualClock` and `AnyClock`, in [`clock`] |
+//! | keep retries from overloading a service | `Budget` |
+//! | export metrics | `Retry::observe` |
+//! | give a client retries | the adapters in the `reqwest` and `tower` modules |
+//! | make the decisions with no clock and no I/O | [`RetryController`] |
 //!
 //! # Features
 //!
 //! Features only add. With none, the crate is `no_std` and needs no allocator.
 //!
-//! | feature | adds |
-//! |---|---|
-//! | `std` (default) | `StdClock`, `ManualClock`, `CancelHandle`, budgets in an `Arc` |
-//! | `tokio`, `smol`, `wasm`, `embassy` | that runtime's clock |
-//! | `stream` | streams that reconnect |
-//! | `serde` | [`Policy`] in configuration files and environment variables |
-//! | `tracing` | an event for each retry and for giving up |
-//! | `http` | which responses and requests to retry, and servers' hints |
-//! | `tower` | a layer; with `http`, also one for HTTP and gRPC clients |
-//! | `reqwest` | a `reqwest-middleware` middleware, and rules for plain `reqwest` |
+//! | feature | adds | another crate's types in our API |
+//! |---|---|---|
+//! | `std` (default) | `StdClock`, `ManualClock`, `AnyClock`, `CancelHandle`, `Retry::observe` | |
+//! | `tokio`, `smol`, `wasm`, `embassy` | that runtime's clock | |
+//! | `stream` | streams that reconnect | `futures-core` 0.3 |
+//! | `serde` | [`Policy`] in configuration files and environment variables | `serde` 1 |
+//! | `tracing` | an event for each retry and for giving up | |
+//! | `http` | which responses and requests to retry, and servers' hints | `http` 1 |
+//! | `tower` | a layer for any service | `tower-layer` and `tower-service` 0.3 |
+//! | `tower` and `http` | a layer for HTTP and gRPC clients | those, `http-body` 1 and `bytes` 1 |
+//! | `reqwest` | a middleware, and rules for plain `reqwest` | `reqwest` 0.13, `reqwest-middleware` 0.5, `http` 1 and `bytes` 1 |
+//!
+//! # Versions
+//!
+//! When a crate in the last column has a breaking release, moving to it is a breaking release of
+//! holdoff too, such as 0.3 to 0.4. The same goes for `tokio` 1, `embassy-time` 0.5 and `tracing`
+//! 0.1: their types are not in our API, but your program must use the same version as we do. Other
+//! dependencies can change in any release.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -160,8 +170,10 @@ pub mod parts {
     feature = "tower"
 ))]
 #[doc = include_str!("../README.md")]
-#[doc = include_str!("../docs/choosing.md")]
+#[doc = include_str!("../docs/application.md")]
+#[doc = include_str!("../docs/budget.md")]
 #[doc = include_str!("../docs/configuration.md")]
+#[doc = include_str!("../docs/grpc.md")]
 #[doc = include_str!("../docs/http.md")]
 #[doc = include_str!("../docs/integrations.md")]
 #[doc = include_str!("../docs/migrating.md")]

@@ -33,7 +33,11 @@ use crate::send::{BoxFuture, SendUnlessWasm};
 pub struct AnyClock(Arc<dyn Clock<Delay = BoxFuture<'static, ()>> + Send + Sync>);
 
 impl AnyClock {
-    /// Wraps `clock`. The example on the type shows it.
+    /// Wraps `clock`.
+    ///
+    /// ```
+    /// let clock = holdoff::AnyClock::new(holdoff::ManualClock::new());
+    /// ```
     pub fn new(clock: impl Clock<Delay: SendUnlessWasm + 'static> + Send + Sync + 'static) -> Self {
         Self(Arc::new(Boxing(clock)))
     }
@@ -116,7 +120,11 @@ impl<C: Clock<Delay: SendUnlessWasm + 'static>> Clock for Boxing<C> {
 pub struct AnyBlockingClock(Arc<dyn BlockingClock + Send + Sync>);
 
 impl AnyBlockingClock {
-    /// Wraps `clock`. The example on the type shows it.
+    /// Wraps `clock`.
+    ///
+    /// ```
+    /// let clock = holdoff::AnyBlockingClock::new(holdoff::StdClock);
+    /// ```
     pub fn new(clock: impl BlockingClock + Send + Sync + 'static) -> Self {
         Self(Arc::new(clock))
     }

@@ -14,12 +14,26 @@ use crate::nanos::nanos;
 const NANOS_PER_SECOND: u64 = 1_000_000_000;
 
 /// A [`Clock`] on `embassy-time`. It needs no allocator and no compare-and-swap.
+///
+/// ```
+/// use holdoff::{Policy, Retry, EmbassyClock};
+///
+/// static RETRY: Retry<EmbassyClock> = Retry::new(Policy::DEFAULT, EmbassyClock::new(0x5e71a1));
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct EmbassyClock {
     first_seed: u64,
 }
 
 /// The timer of [`EmbassyClock`].
+///
+/// ```
+/// use holdoff::{Clock, clock::EmbassyClock, clock::EmbassyDelay};
+///
+/// fn one_second(clock: EmbassyClock) -> EmbassyDelay {
+///     clock.delay(std::time::Duration::from_secs(1))
+/// }
+/// ```
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct EmbassyDelay(Timer);
@@ -27,6 +41,11 @@ pub struct EmbassyDelay(Timer);
 impl EmbassyClock {
     /// `unique` must differ between devices: a serial number or a hardware random number. Devices
     /// that boot together have nothing else to keep their retries apart.
+    ///
+    /// ```
+    /// # let serial_number = 0x5e71a1;
+    /// let clock = holdoff::EmbassyClock::new(serial_number);
+    /// ```
     #[must_use]
     pub const fn new(unique: u64) -> Self {
         // Seeds count up from here. Without the hash, the second run of one device would get the

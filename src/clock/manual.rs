@@ -12,8 +12,10 @@ use std::vec::Vec;
 use super::{BlockingClock, Clock};
 use crate::nanos::nanos;
 
-/// A clock on virtual time, which starts at 0, that records every wait. It serves async and
-/// blocking code, and its clones share their time, schedule and entropy.
+/// A clock for tests. It does not sleep, and it records every wait.
+///
+/// It serves async and blocking code. Its time starts at 0, and its clones share their time and their
+/// record.
 ///
 /// ```
 /// use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry};
@@ -47,29 +49,62 @@ struct TimerKey {
 }
 
 impl ManualClock {
-    /// A clock on which each wait moves the time forward by its length, and ends as soon as it has
-    /// let other tasks run.
+    /// A clock that skips each wait: the time jumps forward by the wait's length.
     ///
-    /// A [timeout](crate::Run::timeout) does not move the time: it fires when something else
-    /// moves the time past it. Test attempts that hang on a [`paused`](Self::paused) clock.
+    /// A [timeout](crate::Run::timeout) does not move the time, so it fires only when something else
+    /// does. To test attempts that hang, use a [`paused`](Self::paused) clock.
+    ///
+    /// ```
+    /// # use holdoff::{BlockingClock, ManualClock};
+    /// # use std::time::Duration;
+    /// let clock = ManualClock::new();
+    /// clock.sleep(Duration::from_secs(3600));
+    /// assert_eq!(clock.now_nanos(), 3_600_000_000_000);
+    /// ```
     #[must_use]
     pub fn new() -> Self {
         Self::default()
     }
 
     /// A clock on which waits and timeouts last until [`advance`](Self::advance) reaches their end.
+    ///
+    /// ```
+    /// # use futures_util::FutureExt;
+    /// # use holdoff::{Clock, ManualClock};
+    /// # use std::time::Duration;
+    /// let clock = ManualClock::paused();
+    /// assert!(clock.delay(Duration::from_secs(5)).now_or_never().is_none());
+    /// ```
     #[must_use]
     pub fn paused() -> Self {
         Self(Arc::new(Mutex::new(State { is_paused: true, ..State::default() })))
     }
 
     /// Every wait begun so far, in order. Timeouts are not waits.
+    ///
+    /// ```
+    /// # use holdoff::{BlockingClock, ManualClock};
+    /// # use std::time::Duration;
+    /// let clock = ManualClock::new();
+    /// clock.sleep(Duration::from_secs(5));
+    /// assert_eq!(clock.schedule(), [Duration::from_secs(5)]);
+    /// ```
     #[must_use]
     pub fn schedule(&self) -> Vec<Duration> {
         self.state().schedule.clone()
     }
 
     /// How far to [`advance`](Self::advance) to wake the next sleeper, if there is one.
+    ///
+    /// ```
+    /// # use futures_util::FutureExt;
+    /// # use holdoff::{Clock, ManualClock};
+    /// # use std::time::Duration;
+    /// let clock = ManualClock::paused();
+    /// let mut wait = clock.delay(Duration::from_secs(5));
+    /// assert!((&mut wait).now_or_never().is_none());
+    /// assert_eq!(clock.next_wake(), Some(Duration::from_secs(5)));
+    /// ```
     #[must_use]
     pub fn next_wake(&self) -> Option<Duration> {
         let state = self.state();
@@ -78,6 +113,16 @@ impl ManualClock {
     }
 
     /// Moves the time forward, and wakes the sleepers that are then due in deadline order.
+    ///
+    /// ```
+    /// # use futures_util::FutureExt;
+    /// # use holdoff::{Clock, ManualClock};
+    /// # use std::time::Duration;
+    /// let clock = ManualClock::paused();
+    /// let wait = clock.delay(Duration::from_secs(5));
+    /// clock.advance(Duration::from_secs(5));
+    /// assert!(wait.now_or_never().is_some());
+    /// ```
     pub fn advance(&self, duration: Duration) {
         let mut state = self.state();
         state.now = state.now.saturating_add(nanos(duration));
@@ -159,6 +204,11 @@ impl Wake for Unpark {
 }
 
 /// The timer of [`ManualClock`].
+///
+/// ```
+/// # use holdoff::{Clock, ManualClock};
+/// pollster::block_on(ManualClock::new().delay(std::time::Duration::from_secs(3600)));
+/// ```
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct ManualDelay {

@@ -52,10 +52,46 @@ pub use native::*;
 #[cfg(feature = "wasm")]
 pub use wasm::{WasmClock, WasmDelay};
 
-/// Time and entropy for async code.
+/// The time, the timers and the random seeds that async retries need.
 ///
-/// A clock on a real timer should survive [`Duration::MAX`], never wake early, and yield to the
-/// executor even on a zero delay, so that a failing loop cannot starve other tasks.
+/// The crate has a clock for each common runtime, and `AnyClock::from_sleep` makes one of any sleep
+/// function. Implement this only if neither fits. Your timer should survive [`Duration::MAX`], never
+/// wake early, and yield to the executor even on a zero delay, so that a failing loop cannot starve
+/// other tasks.
+///
+/// A clock that wraps another must forward all four methods, [`timeout`](Self::timeout) included.
+///
+/// ```
+/// use holdoff::{Clock, ManualClock, Policy, Retry};
+/// use std::time::Duration;
+///
+/// /// Logs each wait of the clock inside.
+/// struct Logging<C>(C);
+///
+/// impl<C: Clock> Clock for Logging<C> {
+///     type Delay = C::Delay;
+///
+///     fn now_nanos(&self) -> u64 {
+///         self.0.now_nanos()
+///     }
+///
+///     fn delay(&self, duration: Duration) -> C::Delay {
+///         println!("waiting {duration:?}");
+///         self.0.delay(duration)
+///     }
+///
+///     fn entropy(&self) -> u64 {
+///         self.0.entropy()
+///     }
+///
+///     fn timeout(&self, duration: Duration) -> C::Delay {
+///         self.0.timeout(duration)
+///     }
+/// }
+///
+/// let retry = Retry::new(Policy::DEFAULT, Logging(ManualClock::new()));
+/// assert!(pollster::block_on(retry.run(|| async { Err::<(), _>("down") })).is_err());
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an async clock",
     note = "async retries need a `Clock`, such as `TokioClock` from holdoff's `tokio` feature",
@@ -71,19 +107,28 @@ pub trait Clock {
     /// A timer for a wait between attempts.
     fn delay(&self, duration: Duration) -> Self::Delay;
 
-    /// Seeds a run that has no [`rand_seed`](crate::Retry::rand_seed). Start at a random value and
-    /// count up: processes then differ, and the runs within one spread evenly.
+    /// The seed for one run's jitter. Any random number will do. The crate's clocks start at a random
+    /// value and count up, which spreads the runs of one process a little more evenly.
     fn entropy(&self) -> u64;
 
-    /// A timer that races an attempt. Only a fake clock needs to tell it from a wait.
+    /// A timer that limits an attempt. On a real clock this is the same as [`delay`](Self::delay). A
+    /// test clock that skips waits must not skip this, or every attempt would time out at once.
     fn timeout(&self, duration: Duration) -> Self::Delay {
         self.delay(duration)
     }
 }
 
-/// What async and blocking clocks have in common. Every [`Clock`] is one already; implement it
-/// only for a clock that is just a [`BlockingClock`], and also for a reference to it if you will
-/// lend it.
+/// The time and the random seeds, which async and blocking clocks both supply.
+///
+/// Every [`Clock`] has this already. Implement it for a clock that is only a [`BlockingClock`]. If you
+/// will pass that clock by reference, implement it for the reference too.
+///
+/// ```
+/// use holdoff::{StdClock, clock::TimeSource};
+///
+/// let start = StdClock.now_nanos();
+/// assert!(StdClock.now_nanos() >= start);
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a clock",
     note = "use one of holdoff's clocks, or implement `Clock` or `BlockingClock`"
@@ -107,8 +152,32 @@ impl<C: Clock> TimeSource for C {
     }
 }
 
-/// Time and entropy for blocking code. It is a trait of its own so that a clock that puts the
-/// thread to sleep cannot be handed to async code:
+/// A clock for blocking retries. `StdClock` is the usual one; implement this on a device that has no
+/// operating system.
+///
+/// ```
+/// # fn uptime_nanos() -> u64 { 0 }
+/// # fn hardware_random() -> u64 { 4 }
+/// use holdoff::{BlockingClock, clock::TimeSource};
+/// use core::time::Duration;
+///
+/// struct Spin;
+///
+/// impl TimeSource for Spin {
+///     fn now_nanos(&self) -> u64 { uptime_nanos() }
+///     fn entropy(&self) -> u64 { hardware_random() }
+/// }
+///
+/// impl BlockingClock for Spin {
+///     fn sleep(&self, duration: Duration) {
+///         let start = uptime_nanos();
+///         while Duration::from_nanos(uptime_nanos() - start) < duration {}
+///     }
+/// }
+/// ```
+///
+/// This is not the same trait as [`Clock`], so a clock that puts the thread to sleep cannot be used
+/// in async code by mistake:
 ///
 /// ```compile_fail,E0277
 /// use holdoff::{Policy, Retry, StdClock};

@@ -14,10 +14,24 @@ use crate::nanos::nanos;
 /// A [`Clock`] on `setTimeout` and `performance.now`, for wasm32 in browsers and workers.
 ///
 /// It compiles for other targets, so that a workspace checks as a whole, but runs only on wasm32.
+///
+/// ```
+/// use holdoff::{Policy, Retry, WasmClock};
+///
+/// static RETRY: Retry<WasmClock> = Retry::new(Policy::DEFAULT, WasmClock);
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct WasmClock;
 
 /// The timer of [`WasmClock`].
+///
+/// ```
+/// use holdoff::{Clock, clock::WasmClock, clock::WasmDelay};
+///
+/// fn one_second(clock: WasmClock) -> WasmDelay {
+///     clock.delay(std::time::Duration::from_secs(1))
+/// }
+/// ```
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct WasmDelay {

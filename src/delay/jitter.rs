@@ -6,9 +6,21 @@ use crate::nanos::{max, min};
 
 /// How a delay is randomised, so that clients that fail together do not retry together.
 ///
-/// Each kind is uniform in a window around the [base delay](crate::Backoff::base_delay). The
-/// window is cut at the backoff's `max` before the draw, so no delay exceeds `max` and none pile
-/// up on it.
+/// The [`Backoff`] gives a base delay. Jitter picks the real delay at random from a range around that,
+/// and never above the backoff's `max`.
+///
+/// With `Full`, the default, the base delay is a ceiling and not a floor: a first delay of 200 ms
+/// means anything from 0 to 200 ms. Use `Equal` or `Proportional` if waits must not be very short.
+///
+/// ```
+/// use holdoff::{Backoff, Jitter};
+/// use std::time::Duration;
+///
+/// let backoff = Backoff::Constant(Duration::from_millis(200));
+/// for delay in backoff.delays(Jitter::Equal, 7).take(10) {
+///     assert!((100..=200).contains(&delay.as_millis()));
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Jitter {
     /// Exactly the base delay.

@@ -8,6 +8,13 @@ use super::jitter::Jitter;
 use super::spread::Fraction;
 
 /// The endless iterator that [`Backoff::delays`](crate::Backoff::delays) returns.
+///
+/// ```
+/// use holdoff::{Jitter, Policy};
+///
+/// let first_three: Vec<_> = Policy::DEFAULT.backoff().delays(Jitter::None, 0).take(3).collect();
+/// assert_eq!(format!("{first_three:?}"), "[100ms, 200ms, 400ms]");
+/// ```
 #[derive(Clone, Debug)]
 #[must_use = "iterators are lazy and do nothing unless consumed"]
 pub struct Delays {

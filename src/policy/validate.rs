@@ -7,6 +7,11 @@ use crate::delay::backoff::Backoff;
 use crate::delay::jitter::Jitter;
 
 /// A setting that [`Policy::validate`] refuses.
+///
+/// ```
+/// let error = holdoff::Policy::DEFAULT.max_attempts(0).validate().unwrap_err();
+/// assert!(error.to_string().starts_with("`max_attempts` is 0"));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum PolicyError {

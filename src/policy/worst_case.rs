@@ -11,10 +11,18 @@ const WAITS_SUMMED: u32 = 4096;
 impl Policy {
     /// The longest that one run's waits can add up to, or `None` if nothing limits the run.
     ///
-    /// Time in the operation is not included, even for an attempt that a budget holds back. Nor are server hints, each of which can lift a wait
-    /// to an eighth above [`max_hint`](Self::max_hint); [`max_elapsed`](Self::max_elapsed) bounds
-    /// both. The figure is never too low, and may be too high if delays still grow after 4,096
-    /// waits or if `reset_after` applies to a table.
+    /// This leaves out the time in attempts, even in those that a budget holds back. It also leaves out
+    /// servers' hints, each of which can make a wait an eighth longer than [`max_hint`](Self::max_hint).
+    /// [`max_elapsed`](Self::max_elapsed) bounds both.
+    ///
+    /// The figure is never too low. It may be too high if delays still grow after 4,096 waits, or if
+    /// `reset_after` applies to a table.
+    ///
+    /// ```
+    /// # use holdoff::Policy;
+    /// # use std::time::Duration;
+    /// assert_eq!(Policy::DEFAULT.max_attempts(5).worst_case_wait(), Some(Duration::from_millis(1500)));
+    /// ```
     #[must_use]
     pub fn worst_case_wait(&self) -> Option<Duration> {
         let by_attempts =

@@ -1,4 +1,4 @@
-//! The form that blocks its thread.
+//! Retrying a blocking operation.
 
 use core::fmt;
 
@@ -34,6 +34,14 @@ pub struct Blocking<'a, C, F, H = Hooks, S = ()> {
 impl<C: BlockingClock, F, H, S: BlockingSignal> Blocking<'_, C, F, H, S> {
     /// Calls the operation until it succeeds.
     ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let read = || std::fs::read("Cargo.toml");
+    /// let bytes = retry.blocking(read).run()?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
+    ///
     /// # Errors
     ///
     /// The last error, when the run gives up.
@@ -52,16 +60,33 @@ impl<C: BlockingClock, F, H, S: BlockingSignal> Blocking<'_, C, F, H, S> {
 
     /// Gives up with the last error itself, and not a [`RetryError`] around it. Call this just
     /// before `run`.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let read = || std::fs::read("Cargo.toml");
+    /// let result: std::io::Result<Vec<u8>> = retry.blocking(read).plain().run();
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     pub fn plain(self) -> Plain<Self> {
         Plain { run: self }
     }
 }
 
 impl<'a, C, F, L, U, K, S> Blocking<'a, C, F, Hooks<L, U, K>, S> {
-    hook_methods!(Blocking<'a, C, F>, T where F: FnMut() -> Result<T, E>);
+    hook_methods!("let result = retry.blocking(read)" .. "    .run();", Blocking<'a, C, F>, T where F: FnMut() -> Result<T, E>);
 
-    /// Holds off when the budget is empty, as [`Run::wait_for_budget`](crate::Run::wait_for_budget)
-    /// does.
+    /// Waits when the budget is empty, instead of giving up, as
+    /// [`Run::wait_for_budget`](crate::Run::wait_for_budget) does.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let read = || std::fs::read("Cargo.toml");
+    /// static BUDGET: holdoff::Budget = holdoff::Budget::standard();
+    /// let bytes = retry.budget(&BUDGET).blocking(read).wait_for_budget().run()?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     pub fn wait_for_budget<T, E, X>(mut self) -> Blocking<'a, C, F, Hooks<L, U, Option<X>>, S>
     where
         F: FnMut() -> Result<T, E>,
@@ -78,13 +103,22 @@ impl<'a, C, F, L, U, K, S> Blocking<'a, C, F, Hooks<L, U, K>, S> {
 }
 
 impl<'a, C, F, L, K, S> Blocking<'a, C, F, Hooks<L, (), K>, S> {
-    until_method!(Blocking<'a, C, F>, E where F: FnMut() -> Result<T, E>);
+    until_method!("let result = retry.blocking(read)" .. "    .run();", Blocking<'a, C, F>, E where F: FnMut() -> Result<T, E>);
 }
 
 #[cfg(feature = "std")]
 impl<'a, C, F, L, U, K> Blocking<'a, C, F, Hooks<L, U, K>> {
     /// Gives up as [`Cancelled`](crate::StopReason::Cancelled), with the last error, once `handle`
     /// is cancelled. That ends a wait at once, but never an attempt.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let read = || std::fs::read("Cargo.toml");
+    /// let shutdown = holdoff::CancelHandle::new();
+    /// let bytes = retry.blocking(read).cancel_on(&shutdown).run()?;
+    /// # Ok::<(), std::io::Error>(())
+    /// ```
     pub fn cancel_on<T, E, X>(
         self,
         handle: &CancelHandle,

@@ -9,6 +9,13 @@ use crate::controller::wait::Sleep;
 
 pin_project_lite::pin_project! {
     /// The signal given to `cancel_on`.
+    ///
+    /// ```
+    /// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let shutdown = holdoff::CancelHandle::new();
+    /// let attempts: Attempts<_, Hooks<(), (), Option<String>>, CancelOn<_>> = retry.attempts().cancel_on(&shutdown);
+    /// ```
     #[derive(Debug)]
     pub struct CancelOn<S> {
         // `None` once a future has fired, as a finished one must not be polled.

@@ -34,6 +34,10 @@ struct Shared {
 
 impl CancelHandle {
     /// A handle that is not cancelled.
+    ///
+    /// ```
+    /// let shutdown = holdoff::CancelHandle::new();
+    /// ```
     #[must_use]
     pub fn new() -> Self {
         Self::default()
@@ -41,12 +45,23 @@ impl CancelHandle {
 
     /// Ends every wait on this handle, now and later. It takes a lock, so call it from a thread
     /// and not from a raw signal handler.
+    ///
+    /// ```
+    /// # let shutdown = holdoff::CancelHandle::new();
+    /// shutdown.clone().cancel();
+    /// assert!(shutdown.is_cancelled());
+    /// ```
     pub fn cancel(&self) {
         self.0.is_cancelled.store(true, Ordering::Release);
         self.sleepers().values().for_each(Thread::unpark);
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
+    ///
+    /// ```
+    /// # let shutdown = holdoff::CancelHandle::new();
+    /// assert!(!shutdown.is_cancelled());
+    /// ```
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
         self.0.is_cancelled.load(Ordering::Acquire)

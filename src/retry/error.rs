@@ -8,11 +8,11 @@ use crate::controller::RetryController;
 use crate::controller::verdict::StopReason;
 use crate::nanos::nanos;
 
-/// The last error of a run that gave up, with why and after how much.
+/// The error of a run that gave up: the last attempt's error, and why there were no more.
 ///
-/// The message ends with the last error's, and the [`source`](Error::source) is that error's
-/// source, so a chain of causes shows each once. For the last error alone, as an operation that
-/// returns `anyhow::Error` or `Box<dyn Error>` needs, use [`plain`](crate::Run::plain).
+/// Its message ends with the last error's, and its [`source`](Error::source) is that error's source,
+/// so a chain of causes shows each once. To get the last error alone, use
+/// [`plain`](crate::Run::plain).
 ///
 /// ```
 /// use holdoff::{ManualClock, Policy, Retry, StopReason};
@@ -44,32 +44,76 @@ impl<E> RetryError<E> {
     }
 
     /// The last attempt's error.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+    /// assert_eq!(*error.inner(), "down");
+    /// ```
     pub const fn inner(&self) -> &E {
         &self.error
     }
 
     /// The last attempt's error, by value.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+    /// assert_eq!(error.into_inner(), "down");
+    /// ```
     pub fn into_inner(self) -> E {
         self.error
     }
 
     /// Why the run gave up.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+    /// assert_eq!(error.reason(), holdoff::StopReason::AttemptsExhausted);
+    /// ```
     pub const fn reason(&self) -> StopReason {
         self.reason
     }
 
     /// How many attempts were made, the first included.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+    /// assert_eq!(error.attempts(), 4);
+    /// ```
     pub const fn attempts(&self) -> u32 {
         self.attempts
     }
 
     /// The sum of the waits between attempts.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+    /// assert_eq!(error.waited(), retry.clock().schedule().iter().sum());
+    /// ```
     pub const fn waited(&self) -> Duration {
         Duration::from_nanos(self.waited)
     }
 
     /// The seed of the run's jitter. Pass it to [`Retry::rand_seed`](crate::Retry::rand_seed) to
     /// get the same delays again.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+    /// let replay = Retry::new(Policy::DEFAULT, ManualClock::new()).rand_seed(error.rand_seed());
+    /// assert!(replay.blocking(|| Err::<(), _>("down")).run().is_err());
+    /// assert_eq!(replay.clock().schedule(), retry.clock().schedule());
+    /// ```
     pub const fn rand_seed(&self) -> u64 {
         self.rand_seed
     }
@@ -107,7 +151,14 @@ impl From<RetryError<std::io::Error>> for std::io::Error {
     }
 }
 
-/// The last outcome of a run that [polled](crate::Run::until) and gave up.
+/// The last outcome of a run that used [`until`](crate::Run::until) and gave up.
+///
+/// ```
+/// # use holdoff::{ManualClock, Policy, Retry};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let run = retry.blocking(|| Ok::<_, ()>(90)).until(|percent| *percent == 100);
+/// assert_eq!(run.plain().run(), Err(holdoff::PollError::NotReady(90)));
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PollError<T, E> {
     /// The operation succeeded with this value, which was not ready.

@@ -7,7 +7,16 @@ use super::timeout::shorter;
 use crate::controller::verdict::Verdict;
 use crate::sealed::Sealed;
 
-/// A retry that is about to be waited for, as `on_retry` sees it.
+/// A retry that is planned, as `on_retry` hears of it.
+///
+/// ```
+/// # use holdoff::{ManualClock, Policy, Retry};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let run = retry.blocking(|| Err::<(), _>("down")).on_retry(|error, event| {
+///     eprintln!("attempt {} failed: {error}; waiting {:?}", event.attempt, event.delay);
+/// });
+/// assert!(run.run().is_err());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct RetryEvent {
@@ -19,6 +28,12 @@ pub struct RetryEvent {
 
 /// What a run's methods have added: `L` lists the closures that see errors, `U` judges values, and
 /// `K` keeps the last error.
+///
+/// ```
+/// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let attempts: Attempts<_, Hooks<(), (), Option<String>>> = retry.attempts().wait_for_budget();
+/// ```
 #[derive(Clone, Debug)]
 pub struct Hooks<L = (), U = (), K = ()> {
     pub(super) errors: L,
@@ -82,18 +97,44 @@ where
 }
 
 /// The closure given to `when`.
+///
+/// ```
+/// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let attempts: Attempts<_, Hooks<((), When<fn(&u16) -> bool>)>>
+///     = retry.attempts().when((|status| *status >= 500) as fn(&u16) -> bool);
+/// ```
 #[derive(Clone, Debug)]
 pub struct When<P>(pub(super) P);
 
 /// The closure given to `classify`.
+///
+/// ```
+/// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let attempts: Attempts<_, Hooks<((), Classify<_>)>> = retry.attempts().classify(|_: &u16| holdoff::Verdict::Retry);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Classify<P>(pub(super) P);
 
 /// The closure given to `on_retry`.
+///
+/// ```
+/// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let attempts: Attempts<_, Hooks<((), OnRetry<_>)>> = retry.attempts().on_retry(|_: &u16, _| ());
+/// ```
 #[derive(Clone, Debug)]
 pub struct OnRetry<P>(pub(super) P);
 
 /// The limit and the closure given to `timeout`.
+///
+/// ```
+/// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let run: holdoff::Run<_, _, _, Hooks<((), Timeout<_>), (), Option<&str>>> =
+///     retry.run(|| async { Ok(()) }).timeout(std::time::Duration::from_secs(1), || "timed out");
+/// ```
 #[derive(Clone, Debug)]
 pub struct Timeout<M>(pub(super) Duration, pub(super) M);
 

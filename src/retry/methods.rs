@@ -1,14 +1,27 @@
-//! The builder methods that every form has.
+//! The builder methods that `Run`, `Blocking` and `Attempts` share.
 
-/// Gives a form its closure methods, so that the forms cannot drift apart.
+/// Gives a type its closure methods, so that the three cannot drift apart.
 ///
-/// The form has a `map_hooks` method, and its `impl` names the hooks `Hooks<L, U, K>`. The
-/// arguments are its type parameters before the hooks, and the bound that ties `T` and
-/// `E` to its operation, which lets closures go without type annotations.
+/// The type has a `map_hooks` method, and its `impl` names the hooks `Hooks<L, U, K>`. The arguments
+/// are the code that begins and ends each example, the type's parameters before the hooks, and the
+/// bound that ties `T` and `E` to its operation, which lets closures go without type annotations.
 macro_rules! hook_methods {
-    ($form:ident<$($before:tt),*> $(, $value:ident where $($operation:tt)*)?) => {
+    ($begin:literal .. $end:literal, $form:ident<$($before:tt),*> $(, $value:ident where $($operation:tt)*)?) => {
         /// Retries only the errors for which `is_transient` is true. Any other ends the run at
         /// once, as [`Permanent`](crate::StopReason::Permanent).
+        ///
+        /// ```
+        /// # use holdoff::{ManualClock, Policy, Retry, Verdict};
+        /// # use std::io::{self, ErrorKind};
+        /// # fn read() -> io::Result<u8> { Ok(100) }
+        /// # async fn fetch() -> io::Result<u8> { Ok(100) }
+        /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+        /// # pollster::block_on(async {
+        #[doc = $begin]
+        ///     .when(|error: &io::Error| error.kind() == ErrorKind::TimedOut)
+        #[doc = $end]
+        /// # });
+        /// ```
         pub fn when<P, E $(, $value)?>(
             self,
             is_transient: P,
@@ -22,6 +35,23 @@ macro_rules! hook_methods {
 
         /// Asks `classify` what each error means, which lets it pass on a server's hint. With
         /// several `when` and `classify` closures, any can stop the run and the longest wait wins.
+        ///
+        /// ```
+        /// # use holdoff::{ManualClock, Policy, Retry, Verdict};
+        /// # use std::io::{self, ErrorKind};
+        /// # fn read() -> io::Result<u8> { Ok(100) }
+        /// # async fn fetch() -> io::Result<u8> { Ok(100) }
+        /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+        /// # pollster::block_on(async {
+        #[doc = $begin]
+        ///     .classify(|error: &io::Error| match error.kind() {
+        ///         ErrorKind::QuotaExceeded => Verdict::RetryAfter(std::time::Duration::from_secs(5)),
+        ///         ErrorKind::TimedOut => Verdict::Retry,
+        ///         _ => Verdict::Stop,
+        ///     })
+        #[doc = $end]
+        /// # });
+        /// ```
         pub fn classify<P, E $(, $value)?>(
             self,
             classify: P,
@@ -37,6 +67,19 @@ macro_rules! hook_methods {
         ///
         /// A retry that is planned may never be sent: the budget can hold it back, or the run can be
         /// cancelled. To count the retries that are sent, use `Retry::observe`.
+        ///
+        /// ```
+        /// # use holdoff::{ManualClock, Policy, Retry, Verdict};
+        /// # use std::io::{self, ErrorKind};
+        /// # fn read() -> io::Result<u8> { Ok(100) }
+        /// # async fn fetch() -> io::Result<u8> { Ok(100) }
+        /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+        /// # pollster::block_on(async {
+        #[doc = $begin]
+        ///     .on_retry(|error: &io::Error, event| eprintln!("{error}; retrying in {:?}", event.delay))
+        #[doc = $end]
+        /// # });
+        /// ```
         pub fn on_retry<P, E $(, $value)?>(
             self,
             notify: P,
@@ -50,15 +93,28 @@ macro_rules! hook_methods {
     };
 }
 
-/// Gives a form that does not poll yet its `until` method. The arguments are as for
+/// Gives a type that does not poll yet its `until` method. The arguments are as for
 /// `hook_methods`, and the `impl` names the hooks `Hooks<L, (), K>`.
 macro_rules! until_method {
-    ($form:ident<$($before:tt),*> $(, $error:ident where $($operation:tt)*)?) => {
-        /// Polls: also retries each `Ok` value for which `is_ready` is false.
+    ($begin:literal .. $end:literal, $form:ident<$($before:tt),*> $(, $error:ident where $($operation:tt)*)?) => {
+        /// Also retries each `Ok` value for which `is_ready` is false.
         ///
         /// A run that gives up returns the last value or error in a
         /// [`PollError`](crate::PollError). A value that is not ready counts as an attempt but
         /// costs no budget, and `when`, `classify` and `on_retry` see only errors.
+        ///
+        /// ```
+        /// # use holdoff::{ManualClock, Policy, Retry, Verdict};
+        /// # use std::io::{self, ErrorKind};
+        /// # fn read() -> io::Result<u8> { Ok(100) }
+        /// # async fn fetch() -> io::Result<u8> { Ok(100) }
+        /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+        /// # pollster::block_on(async {
+        #[doc = $begin]
+        ///     .until(|percent: &u8| *percent == 100)
+        #[doc = $end]
+        /// # });
+        /// ```
         pub fn until<P, T $(, $error)?>(
             self,
             is_ready: P,

@@ -11,9 +11,19 @@ use crate::controller::RetryController;
 use crate::controller::verdict::StopReason;
 
 /// Something that a run did, as the closure given to [`Retry::observe`](crate::Retry::observe)
-/// hears of it. That method has an example.
+/// hears of it.
 ///
 /// A run that is dropped before it ends reports neither a success nor giving up.
+///
+/// ```
+/// use holdoff::RunEvent;
+///
+/// fn log(event: RunEvent) {
+///     if let RunEvent::GaveUp { attempts, reason, .. } = event {
+///         eprintln!("gave up after {attempts} attempts: {reason}");
+///     }
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RunEvent {

@@ -4,6 +4,12 @@ use super::error::PollError;
 use crate::sealed::Sealed;
 
 /// The closure given to `until`.
+///
+/// ```
+/// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let attempts: Attempts<_, Hooks<(), Until<_>>> = retry.attempts().until(|percent: &u8| *percent == 100);
+/// ```
 #[derive(Clone, Debug)]
 pub struct Until<P>(pub(super) P);
 

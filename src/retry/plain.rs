@@ -15,7 +15,14 @@ pin_project_lite::pin_project! {
     /// A run that gives up with the last attempt's own error, and not a [`RetryError`] around it.
     ///
     /// [`Run::plain`](crate::Run::plain), [`Blocking::plain`](crate::Blocking::plain) and
-    /// [`Attempts::plain`] make one, and each has an example.
+    /// [`Attempts::plain`] make one.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// let result = retry.blocking(|| Err::<(), _>("down")).plain().run();
+    /// assert_eq!(result, Err("down"));
+    /// ```
     #[derive(Debug)]
     #[must_use = "nothing happens until this is awaited or run"]
     pub struct Plain<R> {

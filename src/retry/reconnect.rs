@@ -1,4 +1,4 @@
-//! The form that is a stream.
+//! Reopening a stream that fails.
 
 use core::fmt;
 use core::pin::Pin;
@@ -16,6 +16,15 @@ use crate::clock::Clock;
 
 pin_project_lite::pin_project! {
     /// A stream that is opened again when it fails, from [`Run::reconnecting`].
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # use futures_util::{StreamExt, stream};
+    /// # let subscribe = || async { Ok(stream::iter([Ok::<_, &str>("hello"), Ok("tick")])) };
+    /// let mut events = std::pin::pin!(retry.run(subscribe).reconnecting());
+    /// assert_eq!(pollster::block_on(events.next()), Some(Ok("hello")));
+    /// ```
     #[must_use = "streams do nothing unless polled"]
     pub struct Reconnect<O, St, E, P> {
         // `None` once the stream has ended.
@@ -29,13 +38,13 @@ pin_project_lite::pin_project! {
 }
 
 impl<R: AsRetry<Clock: Clock>, F, Fut, L, K, S> Run<R, F, Fut, Hooks<L, (), K>, S> {
-    /// For an operation that opens a stream: yields that stream's items, and opens it again,
-    /// after a wait, when it yields an error. Giving up is one last `Err` item.
+    /// For an operation that opens a stream: yields that stream's items, and opens it again after a
+    /// wait whenever it yields an error. If the run gives up, its error is the last item.
     ///
-    /// Opening is not a success. An item starts the limits over and frees the next retry of its
-    /// token, but the delays go on growing, so a server that sends one item and hangs up is not
-    /// hammered. A stream that stayed open for [`reset_after`](crate::Policy::reset_after), 10
-    /// seconds unless set, starts the delays over too, with items or without.
+    /// Each item that the stream yields resets the attempt count and the time limit, and the next
+    /// reconnect does not use the budget. The delays go on growing, so a server that sends one item and
+    /// hangs up is not flooded. They start over only after the stream has stayed open for
+    /// [`reset_after`](crate::Policy::reset_after), which is 10 seconds unless set.
     ///
     /// [`timeout`](Self::timeout) bounds the opening only. [`cancel_on`](Self::cancel_on) also ends
     /// a stream that is open, with no last item.
@@ -63,12 +72,30 @@ impl<O, St, E, P> Reconnect<O, St, E, P> {
     /// Also reconnects when the stream ends cleanly, which otherwise ends this one.
     ///
     /// `error()` stands for the end in `on_retry` and in a last `Err` item. It is not classified.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # use futures_util::{StreamExt, stream};
+    /// # let subscribe = || async { Ok(stream::iter([Ok::<_, &str>("hello"), Ok("tick")])) };
+    /// let events = retry.run(subscribe).reconnecting().reconnect_on_end(|| "closed");
+    /// assert_eq!(pollster::block_on(events.take(9).count()), 9);
+    /// ```
     pub fn reconnect_on_end(self, error: fn() -> E) -> Self {
         Self { end_error: Some(error), ..self }
     }
 
-    /// Counts only some items as progress, for a server that greets and then hangs up. The others
-    /// are still yielded.
+    /// Lets only some items reset the limits. Use it for a server that sends a greeting and may then
+    /// hang up. The other items are still yielded.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # use futures_util::{StreamExt, stream};
+    /// # let subscribe = || async { Ok(stream::iter([Ok::<_, &str>("hello"), Ok("tick")])) };
+    /// let events = retry.run(subscribe).reconnecting().progress_when(|item| *item != "hello");
+    /// assert_eq!(pollster::block_on(events.count()), 2);
+    /// ```
     pub fn progress_when<N, T>(self, is_progress: N) -> Reconnect<O, St, E, N>
     where
         N: FnMut(&T) -> bool,

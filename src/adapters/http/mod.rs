@@ -28,13 +28,31 @@ use crate::controller::verdict::Verdict;
 /// out through `send`, or when it is passed to `execute_with_extensions`. `build()` drops it, and
 /// reqwest hides the extensions of a request converted from an `http::Request`. An
 /// `Idempotency-Key` header survives both.
+///
+/// ```
+/// use holdoff::http::{Idempotent, copy_if_idempotent};
+///
+/// let search = http::Request::post("/search").extension(Idempotent).body("shoes").unwrap();
+/// assert!(copy_if_idempotent(&search).is_some());
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Idempotent;
 
-/// Retries 408, 429, 500, 502 to 504, 520 to 524 and 529, after the server's [hint](retry_after())
-/// if any; and 403, 413 and 530 if there is a hint. Any other status is final: [`Verdict::Stop`].
+/// Says whether a response is worth retrying.
 ///
-/// On a 4xx or 5xx, an `x-should-retry` or `Stripe-Should-Retry` of `true` or `false` has the last word.
+/// It retries 408, 429, 500, 502 to 504, 520 to 524 and 529, after the server's [hint](retry_after())
+/// if there is one. It retries 403, 413 and 530 only if there is a hint. Any other status, a success
+/// included, gives [`Verdict::Stop`].
+///
+/// On a 4xx or 5xx, an `x-should-retry` or `Stripe-Should-Retry` header of `true` or `false` overrides
+/// those lists.
+///
+/// ```
+/// # use holdoff::Verdict;
+/// # use http::{HeaderMap, StatusCode};
+/// let verdict = holdoff::http::classify(StatusCode::BAD_GATEWAY, &HeaderMap::new());
+/// assert_eq!(verdict, Verdict::Retry);
+/// ```
 #[must_use]
 pub fn classify(status: StatusCode, headers: &HeaderMap) -> Verdict {
     if !(status.is_client_error() || status.is_server_error()) {
@@ -61,6 +79,13 @@ pub(super) fn should_retry(headers: &HeaderMap) -> Option<bool> {
 ///
 /// A failure to connect does not make another request safe, because it can follow a POST that was
 /// handled and then redirected. If your server never does that, see the adapters' `resend_rejected`.
+///
+/// ```
+/// # use holdoff::http::is_idempotent;
+/// # use http::{HeaderMap, Method};
+/// assert!(is_idempotent(&Method::PUT, &HeaderMap::new()));
+/// assert!(!is_idempotent(&Method::POST, &HeaderMap::new()));
+/// ```
 #[must_use]
 #[inline]
 pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
@@ -70,6 +95,11 @@ pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
 
 /// A copy of a request that [is idempotent](is_idempotent) or is marked [`Idempotent`]. This fits
 /// `RetryLayer::copy_request`.
+///
+/// ```
+/// let charge = http::Request::post("/charges").body("5 EUR").unwrap();
+/// assert!(holdoff::http::copy_if_idempotent(&charge).is_none());
+/// ```
 #[must_use]
 pub fn copy_if_idempotent<B: Clone>(request: &Request<B>) -> Option<Request<B>> {
     may_resend(request.method(), request.headers(), request.extensions()).then(|| request.clone())

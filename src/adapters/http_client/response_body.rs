@@ -19,6 +19,17 @@ pin_project_lite::pin_project! {
     ///
     /// A call that waits for a retry keeps only the start of a large or slow body. If the call then
     /// gives up, this yields that start, and then a [`BodyError`].
+    ///
+    /// ```
+    /// # #[cfg(feature = "tower")] {
+    /// use holdoff::tower::{BodyError, ResponseBody};
+    /// use http_body_util::BodyExt;
+    ///
+    /// async fn length(response: http::Response<ResponseBody<String>>) -> Result<usize, BodyError> {
+    ///     Ok(response.collect().await?.to_bytes().len())
+    /// }
+    /// # }
+    /// ```
     pub struct ResponseBody<B> {
         #[pin]
         untouched: Option<B>,
@@ -36,6 +47,16 @@ struct Ahead<B> {
 
 /// The error of a [`ResponseBody`]. Its [`source`](Error::source) is the inner body's error. It has
 /// none if the body ends because the rest was not kept.
+///
+/// ```
+/// # #[cfg(feature = "tower")] {
+/// use std::error::Error;
+///
+/// fn was_not_kept(error: &holdoff::tower::BodyError) -> bool {
+///     error.source().is_none()
+/// }
+/// # }
+/// ```
 #[derive(Debug)]
 pub struct BodyError(Option<BoxError>);
 

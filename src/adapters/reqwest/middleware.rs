@@ -24,15 +24,16 @@ use crate::retry::Retry;
 use crate::retry::hooks::RetryEvent;
 use crate::send::{BoxFuture, SendUnlessWasm};
 
-/// Sends a request again after an [error that may pass](super::classify_error), or a status that
-/// [`http::classify`](crate::http::classify) retries.
+/// Retries for every request of a `reqwest-middleware` client.
 ///
-/// Only [idempotent](crate::http::is_idempotent) requests are sent again, and a streaming body is
-/// sent once, whole. On giving up, the caller gets the last response, or the last error,
-/// unchanged. Outside a browser, each response carries a [`RetryReport`].
+/// It retries a failure to connect, a broken connection, a timeout, and the statuses that
+/// [`http::classify`](crate::http::classify) lists. It does so only for
+/// [idempotent](crate::http::is_idempotent) requests, which are safe to send twice, and never for one
+/// with a streaming body.
 ///
-/// `with_extension` gives one request [`Idempotent`](crate::http::Idempotent), or a [`Policy`] of
-/// its own.
+/// When it gives up, you get the last response or error. Outside a browser, each response has a
+/// [`RetryReport`] in its extensions. To change the rules for one request, give it
+/// [`Idempotent`](crate::http::Idempotent) or a [`Policy`] through `with_extension`.
 ///
 /// ```
 /// # #[cfg(feature = "tokio")] {
@@ -55,8 +56,13 @@ pub struct RetryMiddleware<C> {
 }
 
 impl<C> RetryMiddleware<C> {
-    /// Retries by `retry`. If that has no budget, each origin gets a [standard one](crate::Budget::standard), which
-    /// this middleware's clones share.
+    /// Retries with `retry`. If that has no budget, each origin (a scheme, host and port) gets a
+    /// [standard one](crate::Budget::standard), which this middleware's clones share.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// ```
     pub fn new(retry: Retry<C>) -> Self {
         Self { settings: Settings::new(retry), options: HttpOptions::default(), hedge_after: None }
     }
@@ -65,11 +71,26 @@ impl<C> RetryMiddleware<C> {
     ///
     /// This and [`classify`](Self::classify) replace the adapter's own rule for errors. With
     /// several, any can stop the call and the longest wait wins.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.when(|error| error.is_connect());
+    /// ```
     pub fn when(self, is_transient: impl Fn(&Error) -> bool + Send + Sync + 'static) -> Self {
         self.classify(move |error| Verdict::retry_if(is_transient(error)))
     }
 
     /// Asks `classify` what each error means, which lets it pass on a server's hint.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.classify(|error| match error.is_connect() {
+    ///     true => holdoff::Verdict::RetryAfter(std::time::Duration::from_secs(1)),
+    ///     false => holdoff::Verdict::Stop,
+    /// });
+    /// ```
     pub fn classify(
         mut self,
         classify: impl Fn(&Error) -> Verdict + Send + Sync + 'static,
@@ -80,6 +101,15 @@ impl<C> RetryMiddleware<C> {
 
     /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
     /// is. With several rules, any can accept it and the longest wait wins.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.classify_response(|response| match response.status().as_u16() {
+    ///     404 => holdoff::Verdict::Retry,
+    ///     _ => holdoff::http::classify(response.status(), response.headers()),
+    /// });
+    /// ```
     pub fn classify_response(
         mut self,
         classify: impl Fn(&Response) -> Verdict + Send + Sync + 'static,
@@ -89,6 +119,15 @@ impl<C> RetryMiddleware<C> {
     }
 
     /// Like [`classify_response`](Self::classify_response), for a rule that needs the request too.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.classify_exchange(|request, response| match request.method().as_str() {
+    ///     "DELETE" => holdoff::Verdict::Stop,
+    ///     _ => holdoff::http::classify(response.status(), response.headers()),
+    /// });
+    /// ```
     pub fn classify_exchange(
         mut self,
         classify: impl Fn(&Request, &Response) -> Verdict + Send + Sync + 'static,
@@ -100,6 +139,14 @@ impl<C> RetryMiddleware<C> {
     /// Calls `notify` with each response or error for which a retry is planned, just before the
     /// wait. The budget may still hold that retry back. To count the retries that are sent, use
     /// [`Retry::observe`].
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.on_retry(|outcome, event| {
+    ///     eprintln!("{:?}; retrying in {:?}", outcome.map(|response| response.status()), event.delay);
+    /// });
+    /// ```
     pub fn on_retry(
         mut self,
         notify: impl Fn(Result<&Response, &Error>, RetryEvent) + Send + Sync + 'static,
@@ -110,12 +157,24 @@ impl<C> RetryMiddleware<C> {
 
     /// Gives up at once when the budget is empty, as a request handler may want. Otherwise a call
     /// [waits for the budget](crate::Run::wait_for_budget), within its policy's limits.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.fail_fast();
+    /// ```
     pub fn fail_fast(mut self) -> Self {
         self.settings.waits_for_budget = false;
         self
     }
 
     /// Retries with no budget at all.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.without_budget();
+    /// ```
     pub fn without_budget(mut self) -> Self {
         self.settings.remove_budget();
         self
@@ -127,6 +186,12 @@ impl<C> RetryMiddleware<C> {
     /// Unlike the client's own timeout, it does not cut off a long download or upload. The time
     /// starts again whenever a streaming upload advances. A body that is in memory gets a second
     /// more for each 128 KiB.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.timeout(std::time::Duration::from_secs(10));
+    /// ```
     pub fn timeout(mut self, per_attempt: Duration) -> Self {
         self.settings.add_timeout(per_attempt, timed_out);
         self
@@ -137,6 +202,12 @@ impl<C> RetryMiddleware<C> {
     ///
     /// The first copy to succeed wins. One that fails, by your rules or the middleware's, waits for
     /// the other. The two count as one attempt, and [`RetryReport::hedged`] is set.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.hedge(std::time::Duration::from_millis(50));
+    /// ```
     pub fn hedge(mut self, after: Duration) -> Self {
         self.hedge_after = Some(after);
         self
@@ -148,6 +219,12 @@ impl<C> RetryMiddleware<C> {
     ///
     /// Do not use this with a client that follows redirects, if the server redirects a POST that it
     /// has handled. A failure of the redirected request would look like a rejection of the POST.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.resend_rejected();
+    /// ```
     pub fn resend_rejected(mut self) -> Self {
         self.options.resend_rejected = true;
         self
@@ -160,12 +237,24 @@ impl<C> RetryMiddleware<C> {
     /// The calls resume spread over an eighth of the hint. Waiting uses up no attempt. A call that
     /// could not wait that long, by its `max_elapsed` or [`max_hint`](crate::Policy::max_hint), is
     /// sent at once.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.pause_on_hint();
+    /// ```
     pub fn pause_on_hint(mut self) -> Self {
         self.options.pause_on_hint = true;
         self
     }
 
     /// Treats every request as safe to send twice, POST and PATCH included.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.assume_idempotent();
+    /// ```
     pub fn assume_idempotent(mut self) -> Self {
         self.options.assume_idempotent = true;
         self

@@ -27,7 +27,8 @@ use crate::send::SendUnlessWasm;
 /// response or error, which a call keeps while it waits.
 ///
 /// `Request`, `Response` and `Error` are the types of the service that it wraps. `CAN_COPY` is false
-/// until the layer has been told what it may send twice.
+/// until the layer has been told what it may send twice. The service must be `Clone + Send +
+/// 'static`; on wasm32 it need not be `Send`.
 ///
 /// ```
 /// # use holdoff::{ManualClock, Policy, Retry};
@@ -58,12 +59,24 @@ pub struct RetryLayer<C, Request, Response, Error, const CAN_COPY: bool = true> 
 impl<C, Request, Response, Error> RetryLayer<C, Request, Response, Error, false> {
     /// Retries by `retry`. If that has no budget, this makes a [`Budget::standard`], which its
     /// clones and all their services share.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// let layer = holdoff::tower::RetryLayer::new(retry).assume_idempotent();
+    /// # let _: holdoff::tower::RetryLayer<_, (), (), ()> = layer;
+    /// ```
     pub fn new(retry: Retry<C>) -> Self {
         let default_budget = Arc::new(Budget::standard());
         Self { settings: Settings::new(retry), default_budget, copy: Arc::new(|_| None) }
     }
 
     /// Says that every request is safe to send twice, and copies it with `Clone`.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.assume_idempotent();
+    /// ```
     pub fn assume_idempotent(self) -> RetryLayer<C, Request, Response, Error>
     where
         Request: Clone,
@@ -72,6 +85,12 @@ impl<C, Request, Response, Error> RetryLayer<C, Request, Response, Error, false>
     }
 
     /// Copies requests with `copy`. A request for which it returns `None` is sent once.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.copy_request(|command| command.starts_with("GET ").then(|| command.clone()));
+    /// ```
     pub fn copy_request(
         self,
         copy: impl Fn(&Request) -> Option<Request> + Send + Sync + 'static,
@@ -88,11 +107,26 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
     ///
     /// This and [`classify`](Self::classify) replace the adapter's own rule for errors. With
     /// several, any can stop the call and the longest wait wins.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.when(|error| error.kind() == std::io::ErrorKind::TimedOut);
+    /// ```
     pub fn when(self, is_transient: impl Fn(&Error) -> bool + Send + Sync + 'static) -> Self {
         self.classify(move |error| Verdict::retry_if(is_transient(error)))
     }
 
     /// Asks `classify` what each error means, which lets it pass on a server's hint.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.classify(|error| match error.kind() == std::io::ErrorKind::TimedOut {
+    ///     true => holdoff::Verdict::RetryAfter(std::time::Duration::from_secs(1)),
+    ///     false => holdoff::Verdict::Stop,
+    /// });
+    /// ```
     pub fn classify(
         mut self,
         classify: impl Fn(&Error) -> Verdict + Send + Sync + 'static,
@@ -103,6 +137,15 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
 
     /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
     /// is. With several rules, any can accept it and the longest wait wins.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.classify_response(|reply| match reply.as_str() {
+    ///     "BUSY" => holdoff::Verdict::Retry,
+    ///     _ => holdoff::Verdict::Stop,
+    /// });
+    /// ```
     pub fn classify_response(
         mut self,
         classify: impl Fn(&Response) -> Verdict + Send + Sync + 'static,
@@ -114,6 +157,14 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
     /// Calls `notify` with each response or error for which a retry is planned, just before the
     /// wait. The budget may still hold that retry back. To count the retries that are sent, use
     /// [`Retry::observe`].
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.on_retry(|outcome, event| {
+    ///     eprintln!("{outcome:?}; retrying in {:?}", event.delay);
+    /// });
+    /// ```
     pub fn on_retry(
         mut self,
         notify: impl Fn(Result<&Response, &Error>, RetryEvent) + Send + Sync + 'static,
@@ -126,6 +177,12 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
     /// with `error()`, as [`Run::timeout`](crate::Run::timeout) does. With
     /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. Reading the
     /// response's body is not limited.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.timeout(std::time::Duration::from_secs(10), || std::io::ErrorKind::TimedOut.into());
+    /// ```
     pub fn timeout(
         mut self,
         per_attempt: Duration,
@@ -137,12 +194,24 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
 
     /// Gives up at once when the budget is empty, as a request handler may want. Otherwise a call
     /// [waits for the budget](crate::Run::wait_for_budget), within its policy's limits.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.fail_fast();
+    /// ```
     pub fn fail_fast(mut self) -> Self {
         self.settings.waits_for_budget = false;
         self
     }
 
     /// Retries with no budget at all.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
+    /// let layer = layer.without_budget();
+    /// ```
     pub fn without_budget(mut self) -> Self {
         self.settings.remove_budget();
         self

@@ -9,6 +9,15 @@ use tower_service::Service;
 use crate::send::BoxFuture;
 
 /// The future of a [`RetryService`]. It is `Send`, except on wasm32.
+///
+/// ```
+/// use holdoff::tower::{ResponseFuture, RetryService};
+/// use tower::Service;
+///
+/// fn ping<S: Clone>(ready: &mut RetryService<S, (), u64, String>) -> ResponseFuture<u64, String> {
+///     ready.call(())
+/// }
+/// ```
 pub type ResponseFuture<Response, Error> = BoxFuture<'static, Result<Response, Error>>;
 
 /// The service `S` with retries, as a retry layer makes it. The other parameters are the types that
@@ -16,6 +25,14 @@ pub type ResponseFuture<Response, Error> = BoxFuture<'static, Result<Response, E
 ///
 /// It calls `poll_ready` before every attempt. An error from `poll_ready` means that the inner
 /// service is finished, so it is returned and not retried.
+///
+/// ```
+/// use holdoff::tower::RetryService;
+///
+/// struct Cache<Connection> {
+///     connection: RetryService<Connection, String, Option<String>, std::io::Error>,
+/// }
+/// ```
 pub struct RetryService<S, Request, Response, Error> {
     inner: S,
     // The layer makes these two, so that `impl Service` needs no `'static` bound. With one, rustc

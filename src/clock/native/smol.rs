@@ -11,10 +11,24 @@ use super::yielding::Yielding;
 use crate::clock::{self, Clock};
 
 /// A [`Clock`] on `async-io`, smol's timer. It brings its own thread, so it works on any executor.
+///
+/// ```
+/// use holdoff::{Policy, Retry, SmolClock};
+///
+/// static RETRY: Retry<SmolClock> = Retry::new(Policy::DEFAULT, SmolClock);
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SmolClock;
 
 /// The timer of [`SmolClock`].
+///
+/// ```
+/// use holdoff::{Clock, clock::SmolClock, clock::SmolDelay};
+///
+/// fn one_second(clock: SmolClock) -> SmolDelay {
+///     clock.delay(std::time::Duration::from_secs(1))
+/// }
+/// ```
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct SmolDelay(Yielding<Timer>);

@@ -11,6 +11,12 @@ use crate::clock::{BlockingClock, TimeSource, entropy};
 use crate::nanos::nanos;
 
 /// A [`BlockingClock`] that puts the thread to sleep.
+///
+/// ```
+/// use holdoff::{Policy, Retry, StdClock};
+///
+/// static RETRY: Retry<StdClock> = Retry::new(Policy::DEFAULT, StdClock);
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StdClock;
 

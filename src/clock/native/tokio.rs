@@ -14,10 +14,24 @@ use crate::clock::{self, Clock};
 /// A [`Clock`] on tokio's timer. It follows `tokio::time::pause`.
 ///
 /// Like `tokio::time::sleep`, a wait panics outside a runtime that has its timer enabled.
+///
+/// ```
+/// use holdoff::{Policy, Retry, TokioClock};
+///
+/// static RETRY: Retry<TokioClock> = Retry::new(Policy::DEFAULT, TokioClock);
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TokioClock;
 
 /// The timer of [`TokioClock`].
+///
+/// ```
+/// use holdoff::{Clock, clock::TokioClock, clock::TokioDelay};
+///
+/// fn one_second(clock: TokioClock) -> TokioDelay {
+///     clock.delay(std::time::Duration::from_secs(1))
+/// }
+/// ```
 #[derive(Debug)]
 #[must_use = "futures do nothing unless awaited"]
 pub struct TokioDelay(Yielding<Unconstrained<Sleep>>);

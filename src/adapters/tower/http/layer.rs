@@ -28,16 +28,18 @@ use crate::retry::Retry;
 use crate::retry::hooks::RetryEvent;
 use crate::send::SendUnlessWasm;
 
-/// A layer that retries an HTTP or gRPC client, with any request body, `Clone` or not.
+/// Retries for an HTTP or gRPC client that is a tower service. The request's body need not be `Clone`.
 ///
-/// It sends an [idempotent](crate::http::is_idempotent) request again after a status that
-/// [`http::classify`](crate::http::classify) retries, or an error that may pass by itself. On giving
-/// up, the caller gets the last response, or the last error, unchanged. Each response carries
-/// a [`RetryReport`](crate::http::RetryReport).
+/// It retries the statuses that [`http::classify`](crate::http::classify) lists, and every error that
+/// is not known to be final. It does so only for [idempotent](crate::http::is_idempotent) requests,
+/// which are safe to send twice. Its closures get the status and headers, but not the body.
 ///
-/// A request's extensions may hold [`Idempotent`](crate::http::Idempotent), or a
-/// [`Policy`](crate::Policy) of its own. `B` is the type of the requests' body, and `E` the inner
-/// service's error.
+/// When it gives up, you get the last response or error. Each response has a [`RetryReport`] in its
+/// extensions. To change the rules for one request, put [`Idempotent`](crate::http::Idempotent) or a
+/// [`Policy`](crate::Policy) in its extensions.
+///
+/// `B` is the type of the requests' body, and `E` the inner service's error. The inner service must be
+/// `Clone + Send + 'static`; on wasm32 it need not be `Send`.
 ///
 /// ```
 /// # #[cfg(feature = "tokio")] {
@@ -59,11 +61,30 @@ pub struct HttpRetryLayer<C, B, E> {
 
 /// The service that [`HttpRetryLayer`] makes of `S`. `B` is the type of the requests' body, `R` that
 /// of the inner service's responses' body, and `E` the inner service's error.
+///
+/// ```
+/// use holdoff::tower::{HttpRetryService, RequestBody};
+/// use hyper_util::client::legacy::{Client, Error, connect::HttpConnector};
+/// # mod hyper { pub mod body { pub struct Incoming; } }
+///
+/// type Inner = Client<HttpConnector, RequestBody<String>>;
+///
+/// struct Api {
+///     client: HttpRetryService<Inner, String, hyper::body::Incoming, Error>,
+/// }
+/// ```
 pub type HttpRetryService<S, B, R, E> = RetryService<S, Request<B>, Response<ResponseBody<R>>, E>;
 
 impl<C, B, E> HttpRetryLayer<C, B, E> {
-    /// Retries HTTP by `retry`. If that has no budget, each origin gets a [standard one](crate::Budget::standard),
-    /// which this layer's clones and all their services share.
+    /// Retries HTTP with `retry`. If that has no budget, each origin (a scheme, host and port) gets a
+    /// [standard one](crate::Budget::standard), which this layer's clones and all their services share.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # use holdoff::tower::HttpRetryLayer;
+    /// let layer = HttpRetryLayer::new(retry);
+    /// # let _: HttpRetryLayer<_, String, ()> = layer;
+    /// ```
     pub fn new(retry: Retry<C>) -> Self {
         let rules =
             HttpRules { options: HttpOptions::default(), grpc: None, replay_limit: 64 * 1024 };
@@ -103,11 +124,26 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     ///
     /// This and [`classify`](Self::classify) replace the adapter's own rule for errors. With
     /// several, any can stop the call and the longest wait wins.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.when(|error| error.kind() == std::io::ErrorKind::TimedOut);
+    /// ```
     pub fn when(self, is_transient: impl Fn(&E) -> bool + Send + Sync + 'static) -> Self {
         self.classify(move |error| Verdict::retry_if(is_transient(error)))
     }
 
     /// Asks `classify` what each error means, which lets it pass on a server's hint.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.classify(|error| match error.kind() == std::io::ErrorKind::TimedOut {
+    ///     true => holdoff::Verdict::RetryAfter(std::time::Duration::from_secs(1)),
+    ///     false => holdoff::Verdict::Stop,
+    /// });
+    /// ```
     pub fn classify(mut self, classify: impl Fn(&E) -> Verdict + Send + Sync + 'static) -> Self {
         self.settings.add_rule(move |_, outcome| outcome.err().map(&classify));
         self
@@ -115,6 +151,15 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
 
     /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
     /// is. With several rules, any can accept it and the longest wait wins.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.classify_response(|response| match response.status().as_u16() {
+    ///     404 => holdoff::Verdict::Retry,
+    ///     _ => holdoff::http::classify(response.status(), response.headers()),
+    /// });
+    /// ```
     pub fn classify_response(
         mut self,
         classify: impl Fn(&Response<()>) -> Verdict + Send + Sync + 'static,
@@ -124,6 +169,15 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     }
 
     /// Like [`classify_response`](Self::classify_response), for a rule that needs the request too.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.classify_exchange(|request, response| match request.method().as_str() {
+    ///     "DELETE" => holdoff::Verdict::Stop,
+    ///     _ => holdoff::http::classify(response.status(), response.headers()),
+    /// });
+    /// ```
     pub fn classify_exchange(
         mut self,
         classify: impl Fn(&Request<()>, &Response<()>) -> Verdict + Send + Sync + 'static,
@@ -135,6 +189,14 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// Calls `notify` with each response or error for which a retry is planned, just before the
     /// wait. The budget may still hold that retry back. To count the retries that are sent, use
     /// [`Retry::observe`].
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.on_retry(|outcome, event| {
+    ///     eprintln!("{:?}; retrying in {:?}", outcome.map(|response| response.status()), event.delay);
+    /// });
+    /// ```
     pub fn on_retry(
         mut self,
         notify: impl Fn(Result<&Response<()>, &E>, RetryEvent) + Send + Sync + 'static,
@@ -147,6 +209,12 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// with `error()`, as [`Run::timeout`](crate::Run::timeout) does. With
     /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. The time starts
     /// again whenever an upload advances, and reading the response's body is not limited.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.timeout(std::time::Duration::from_secs(10), || std::io::ErrorKind::TimedOut.into());
+    /// ```
     pub fn timeout(
         mut self,
         per_attempt: Duration,
@@ -158,12 +226,24 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
 
     /// Gives up at once when the budget is empty, as a request handler may want. Otherwise a call
     /// [waits for the budget](crate::Run::wait_for_budget), within its policy's limits.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.fail_fast();
+    /// ```
     pub fn fail_fast(mut self) -> Self {
         self.settings.waits_for_budget = false;
         self
     }
 
     /// Retries with no budget at all.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.without_budget();
+    /// ```
     pub fn without_budget(mut self) -> Self {
         self.settings.remove_budget();
         self
@@ -175,6 +255,12 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     ///
     /// Do not use this with a client that follows redirects, if the server redirects a POST that it
     /// has handled. A failure of the redirected request would look like a rejection of the POST.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.resend_rejected();
+    /// ```
     pub fn resend_rejected(mut self) -> Self {
         self.rules.options.resend_rejected = true;
         self
@@ -187,12 +273,24 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// The calls resume spread over an eighth of the hint. Waiting uses up no attempt. A call that
     /// could not wait that long, by its `max_elapsed` or [`max_hint`](crate::Policy::max_hint), is
     /// sent at once.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.pause_on_hint();
+    /// ```
     pub fn pause_on_hint(mut self) -> Self {
         self.rules.options.pause_on_hint = true;
         self
     }
 
     /// Treats every request as safe to send twice, POST and PATCH included.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.assume_idempotent();
+    /// ```
     pub fn assume_idempotent(mut self) -> Self {
         self.rules.options.assume_idempotent = true;
         self
@@ -204,6 +302,14 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// They apply to the methods that are safe to call twice, and a server's pushback still holds.
     /// A failure to connect is retried whatever the codes. On a layer that was not made by
     /// [`grpc`](Self::grpc), this does nothing.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # use holdoff::tower::HttpRetryLayer;
+    /// let layer = HttpRetryLayer::grpc(retry, |_| true)
+    ///     .retry_codes([tonic::Code::ResourceExhausted, tonic::Code::Unavailable]);
+    /// # let _: HttpRetryLayer<_, String, ()> = layer;
+    /// ```
     pub fn retry_codes(mut self, codes: impl IntoIterator<Item: Into<i32>>) -> Self {
         if let Some(grpc) = &mut self.rules.grpc {
             grpc.retry_codes = codes.into_iter().map(Into::into).collect();
@@ -213,6 +319,12 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
 
     /// Records at most this much of a request's body, in place of 64 KiB. Recording never delays
     /// the sending. A larger body is not sent again, unless its connection never opened.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.replay_limit(1024 * 1024);
+    /// ```
     pub fn replay_limit(mut self, bytes: usize) -> Self {
         self.rules.replay_limit = bytes;
         self

@@ -14,6 +14,14 @@ use crate::adapters::http_client::upload::Upload;
 pin_project_lite::pin_project! {
     /// The body that an `HttpRetryLayer` gives its inner service. It yields the same bytes and
     /// trailers as the caller's body `B`, and its `Default` is empty.
+    ///
+    /// ```
+    /// use holdoff::tower::RequestBody;
+    /// use hyper_util::{client::legacy::Client, rt::TokioExecutor};
+    ///
+    /// // The client below the layer, for requests whose body is a `String`.
+    /// let inner = Client::builder(TokioExecutor::new()).build_http::<RequestBody<String>>();
+    /// ```
     pub struct RequestBody<B> {
         #[pin]
         pub(super) upload: Upload<Replay<B>>,
