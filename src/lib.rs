@@ -155,7 +155,7 @@ pub mod parts {
     pub use crate::retry::as_retry::AsRetry;
     pub use crate::retry::cancel::{AsyncSignal, BlockingSignal, CancelOn};
     pub use crate::retry::hooks::{Classify, ErrorHook, HookSet, Hooks, OnRetry, Timeout, When};
-    pub use crate::retry::outcome::{ErrorSlot, Until, ValueHook, Widen};
+    pub use crate::retry::outcome::{ClassifyValue, ErrorSlot, Until, ValueHook, Widen};
     #[cfg(feature = "std")]
     pub use crate::send::SendUnlessWasm;
 }

@@ -103,7 +103,7 @@ impl<'a, C, F, L, U, K, S> Blocking<'a, C, F, Hooks<L, U, K>, S> {
 }
 
 impl<'a, C, F, L, K, S> Blocking<'a, C, F, Hooks<L, (), K>, S> {
-    until_method!("let result = retry.blocking(read)" .. "    .run();", Blocking<'a, C, F>, E where F: FnMut() -> Result<T, E>);
+    value_methods!("let result = retry.blocking(read)" .. "    .run();", Blocking<'a, C, F>, E where F: FnMut() -> Result<T, E>);
 }
 
 #[cfg(feature = "std")]

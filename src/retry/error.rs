@@ -151,7 +151,8 @@ impl From<RetryError<std::io::Error>> for std::io::Error {
     }
 }
 
-/// The last outcome of a run that used [`until`](crate::Run::until) and gave up.
+/// The last outcome of a run that gave up after [`until`](crate::Run::until) or
+/// [`classify_value`](crate::Run::classify_value).
 ///
 /// ```
 /// # use holdoff::{ManualClock, Policy, Retry};
@@ -161,7 +162,7 @@ impl From<RetryError<std::io::Error>> for std::io::Error {
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PollError<T, E> {
-    /// The operation succeeded with this value, which was not ready.
+    /// The operation returned this value, which the closure did not accept.
     #[error("not ready")]
     NotReady(T),
     /// The operation failed.
@@ -170,6 +171,25 @@ pub enum PollError<T, E> {
 }
 
 impl<T, E> PollError<T, E> {
+    /// What the last attempt returned, as it returned it.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, PollError, Retry, Verdict};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// let run = retry.blocking(|| Ok::<_, ()>(503)).classify_value(|_| Verdict::Retry);
+    /// assert_eq!(run.plain().run().or_else(PollError::into_result), Ok(503));
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// The last attempt's error, if it failed.
+    pub fn into_result(self) -> Result<T, E> {
+        match self {
+            Self::NotReady(value) => Ok(value),
+            Self::Failed(error) => Err(error),
+        }
+    }
+
     /// The operation's error, or else the one that `not_ready` makes of the last value. This gives
     /// `?` one error type to work with.
     ///
@@ -182,9 +202,6 @@ impl<T, E> PollError<T, E> {
     /// # anyhow::Ok(())
     /// ```
     pub fn into_error(self, not_ready: impl FnOnce(T) -> E) -> E {
-        match self {
-            Self::NotReady(value) => not_ready(value),
-            Self::Failed(error) => error,
-        }
+        self.into_result().map_or_else(|error| error, not_ready)
     }
 }

@@ -93,9 +93,9 @@ macro_rules! hook_methods {
     };
 }
 
-/// Gives a type that does not poll yet its `until` method. The arguments are as for
+/// Gives a type that accepts every value the methods that judge values. The arguments are as for
 /// `hook_methods`, and the `impl` names the hooks `Hooks<L, (), K>`.
-macro_rules! until_method {
+macro_rules! value_methods {
     ($begin:literal .. $end:literal, $form:ident<$($before:tt),*> $(, $error:ident where $($operation:tt)*)?) => {
         /// Also retries each `Ok` value for which `is_ready` is false.
         ///
@@ -125,6 +125,39 @@ macro_rules! until_method {
             $($($operation)*)?
         {
             let values = super::outcome::Until(is_ready);
+            self.map_hooks(|Hooks { errors, slot, .. }| Hooks { errors, values, slot: slot.widen() })
+        }
+
+        /// Asks `classify` what each `Ok` value means, for a client that reports a failure such as a
+        /// 503 as a value. [`Verdict::Stop`](crate::Verdict::Stop) accepts the value as a success.
+        ///
+        /// Unlike with `until`, a value that is retried is a failure, so it uses the budget. A run
+        /// that gives up returns the last value or error in a [`PollError`](crate::PollError), and
+        /// [`into_result`](crate::PollError::into_result) unwraps that. `when`, `classify` and
+        /// `on_retry` see only errors.
+        ///
+        /// ```
+        /// # use holdoff::{ManualClock, Policy, Retry, Verdict};
+        /// # use std::io::{self, ErrorKind};
+        /// # fn read() -> io::Result<u8> { Ok(100) }
+        /// # async fn fetch() -> io::Result<u8> { Ok(100) }
+        /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+        /// # pollster::block_on(async {
+        #[doc = $begin]
+        ///     .classify_value(|reply: &u8| if *reply == 0 { Verdict::Retry } else { Verdict::Stop })
+        #[doc = $end]
+        /// # });
+        /// ```
+        pub fn classify_value<P, T $(, $error)?>(
+            self,
+            classify: P,
+        ) -> $form<$($before,)* Hooks<L, super::outcome::ClassifyValue<P>, K::Slot>, S>
+        where
+            P: FnMut(&T) -> crate::controller::verdict::Verdict,
+            K: super::outcome::Widen<T>,
+            $($($operation)*)?
+        {
+            let values = super::outcome::ClassifyValue(classify);
             self.map_hooks(|Hooks { errors, slot, .. }| Hooks { errors, values, slot: slot.widen() })
         }
     };

@@ -1,6 +1,7 @@
 //! Which values end a run, and whether it keeps its last error while it waits.
 
 use super::error::PollError;
+use crate::controller::verdict::Verdict;
 use crate::sealed::Sealed;
 
 /// The closure given to `until`.
@@ -13,15 +14,28 @@ use crate::sealed::Sealed;
 #[derive(Clone, Debug)]
 pub struct Until<P>(pub(super) P);
 
-impl<P> Sealed for Until<P> {}
+/// The closure given to `classify_value`.
+///
+/// ```
+/// # use holdoff::{Attempts, ManualClock, Policy, Retry, parts::*};
+/// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+/// let attempts: Attempts<_, Hooks<(), ClassifyValue<_>>> =
+///     retry.attempts().classify_value(|_: &u16| holdoff::Verdict::Stop);
+/// ```
+#[derive(Clone, Debug)]
+pub struct ClassifyValue<P>(pub(super) P);
 
-/// Decides which `Ok` values end a run: `()` for all of them, or an [`Until`].
+impl<P> Sealed for Until<P> {}
+impl<P> Sealed for ClassifyValue<P> {}
+
+/// Decides which `Ok` values end a run: `()` for all of them, an [`Until`] or a [`ClassifyValue`].
 pub trait ValueHook<T, E>: Sealed {
     /// What the run's [`RetryError`](crate::RetryError) holds.
     type Error;
 
+    /// A value that is refused comes with a verdict, unless it is only not ready.
     #[doc(hidden)]
-    fn accept(&mut self, value: T) -> Result<T, Self::Error>;
+    fn accept(&mut self, value: T) -> Result<T, (Self::Error, Option<Verdict>)>;
 
     #[doc(hidden)]
     fn wrap(&self, error: E) -> Self::Error;
@@ -30,7 +44,7 @@ pub trait ValueHook<T, E>: Sealed {
 impl<T, E> ValueHook<T, E> for () {
     type Error = E;
 
-    fn accept(&mut self, value: T) -> Result<T, E> {
+    fn accept(&mut self, value: T) -> Result<T, (E, Option<Verdict>)> {
         Ok(value)
     }
 
@@ -42,8 +56,23 @@ impl<T, E> ValueHook<T, E> for () {
 impl<T, E, P: FnMut(&T) -> bool> ValueHook<T, E> for Until<P> {
     type Error = PollError<T, E>;
 
-    fn accept(&mut self, value: T) -> Result<T, Self::Error> {
-        if (self.0)(&value) { Ok(value) } else { Err(PollError::NotReady(value)) }
+    fn accept(&mut self, value: T) -> Result<T, (Self::Error, Option<Verdict>)> {
+        if (self.0)(&value) { Ok(value) } else { Err((PollError::NotReady(value), None)) }
+    }
+
+    fn wrap(&self, error: E) -> Self::Error {
+        PollError::Failed(error)
+    }
+}
+
+impl<T, E, P: FnMut(&T) -> Verdict> ValueHook<T, E> for ClassifyValue<P> {
+    type Error = PollError<T, E>;
+
+    fn accept(&mut self, value: T) -> Result<T, (Self::Error, Option<Verdict>)> {
+        match (self.0)(&value) {
+            Verdict::Stop => Ok(value),
+            verdict => Err((PollError::NotReady(value), Some(verdict))),
+        }
     }
 
     fn wrap(&self, error: E) -> Self::Error {

@@ -29,7 +29,8 @@ pub(super) enum Rejected<E, X> {
     /// An error that the caller has already asked to retry.
     #[cfg(feature = "stream")]
     Unclassified(E),
-    NotReady(X),
+    /// An `Ok` value that was refused. With no verdict, it is only not ready.
+    Value((X, Option<Verdict>)),
 }
 
 impl<R: AsRetry> Session<R> {
@@ -86,7 +87,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         hooks: &mut H,
         value: T,
     ) -> Result<T, Rejected<E, H::Error>> {
-        let value = hooks.values().accept(value).map_err(Rejected::NotReady)?;
+        let value = hooks.values().accept(value).map_err(Rejected::Value)?;
         self.succeed();
         Ok(value)
     }
@@ -165,7 +166,8 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
             Rejected::TimedOut(error, limit) => (hooks.errors().verdict(&error), limit, Ok(error)),
             #[cfg(feature = "stream")]
             Rejected::Unclassified(error) => (None, Cause::Error, Ok(error)),
-            Rejected::NotReady(value) => (None, Cause::NotReady, Err(value)),
+            Rejected::Value((value, None)) => (None, Cause::NotReady, Err(value)),
+            Rejected::Value((value, verdict)) => (verdict, Cause::Error, Err(value)),
         };
         let verdict = verdict.unwrap_or(Verdict::Retry);
         let obstacle = cancelled.then_some(StopReason::Cancelled);

@@ -70,3 +70,23 @@ fn a_value_that_is_not_ready_returns_its_token_and_earns_nothing() {
         .unwrap_err();
     assert_eq!((error.reason(), budget.available()), (StopReason::AttemptsExhausted, 2));
 }
+
+#[test]
+fn a_value_that_is_classified_as_a_failure_has_a_hint_uses_the_budget_and_comes_back() {
+    use holdoff::Verdict::{RetryAfter, Stop};
+
+    for (replies, last, tokens) in [
+        ([Ok(503), Err("cut"), Ok(404), Ok(200)], Ok(404), 8),
+        ([Ok(503), Err("cut"), Err("cut"), Ok(503)], Ok(503), 6),
+        ([Ok(503), Err("cut"), Ok(503), Err("cut")], Err("cut"), 6),
+    ] {
+        let (retry, clock) = manual(crate::support::STEADY);
+        let ((retry, budget), mut replies) =
+            (crate::budget::with_budget(retry, 9, 0.0), replies.into_iter());
+        let run = retry.blocking(|| replies.next().unwrap());
+        let run =
+            run.classify_value(|status| if *status == 503 { RetryAfter(secs(7)) } else { Stop });
+        assert_eq!(run.plain().run().or_else(PollError::into_result), last);
+        assert_eq!((budget.available(), &clock.schedule()[..2]), (tokens, &[secs(7), secs(1)][..]));
+    }
+}
