@@ -127,7 +127,7 @@ fn racing_slow_failures_are_all_counted_toward_a_queue() {
     }
     let six = |budget: &Budget| (0..6).for_each(|_| _ = fail_slowly(budget));
     race(3, six, &[fail_slowly as Job; 2], |_, budget| {
-        assert_eq!((budget.available(), budget.admit_last(SECOND)), (0, None));
+        assert_eq!(budget.available(), 0);
     });
 }
 

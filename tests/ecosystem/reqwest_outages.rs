@@ -245,3 +245,15 @@ async fn the_callers_rule_judges_both_copies_of_a_hedge() {
         assert_eq!(response.unwrap().status(), status);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn slow_failures_of_first_attempts_alone_do_not_cost_a_call_its_last_attempt() {
+    let mut slow_once = once((503, 0, 300));
+    let answer = move |request: &Request| match request.url().path() {
+        "/quick0" => (200, 0, 10),
+        _ => (slow_once(request).0, 0, 300),
+    };
+    let (client, _) = client(middleware(Policy::DEFAULT), answer);
+    assert_eq!(lost(&client, &format!("{URL}quick"), 1, ms(0)).await, 0);
+    assert_eq!(lost(&client, URL, 200, ms(0)).await, 0);
+}

@@ -116,3 +116,14 @@ fn probes_do_not_refill_a_small_queue_while_it_works_off_its_backlog() {
         assert!(pair.budget.failed_retries < 0.1 && pair.none.failed_retries > 5.0, "{pair:?}");
     }
 }
+
+#[test]
+fn no_retry_is_held_back_while_none_has_failed() {
+    let scene = Scene { outage: down(0.0, 0.0001), reply: 3.0, timeout: 8.0, ..batch(2000) };
+    let pair = Pair::play(
+        &scene,
+        Api::Middleware,
+        Policy::DEFAULT.max_elapsed(std::time::Duration::from_secs(10)),
+    );
+    assert!(pair.budget.lost < 0.005 && pair.budget.seconds < pair.none.seconds + 0.1, "{pair:?}");
+}
