@@ -36,6 +36,8 @@ pub(super) struct Call<'a, C, X: Exchange> {
     settings: &'a Settings<C, X::Request, X::Response, X::Error>,
     session: Session<Retry<&'a C>>,
     pause: Option<Arc<Pause>>,
+    /// How long the next attempt has been paused.
+    paused: Duration,
     last: Option<Outcome<X>>,
     pub(super) exchange: X,
     pub(super) attempts: u32,
@@ -55,7 +57,16 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         if settings.waits_for_budget {
             session.controller.wait_for_budget();
         }
-        Self { settings, session, pause, last: None, exchange, attempts: 0, gave_up: None }
+        Self {
+            settings,
+            session,
+            pause,
+            paused: Duration::ZERO,
+            last: None,
+            exchange,
+            attempts: 0,
+            gave_up: None,
+        }
     }
 
     pub(super) async fn run(&mut self) -> Outcome<X> {
@@ -64,17 +75,13 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
     }
 
     async fn retry_until_success(&mut self) -> Result<(), StopReason> {
-        let now = || self.session.clock().now_nanos();
-        if let Some(pause) = self.pause.as_deref().filter(|pause| pause.remaining(now).is_some()) {
-            self.exchange.release();
-            Box::pin(wait_out(pause, &mut self.session)).await;
-            self.wait_until_ready().await?;
-        }
+        self.keep_to_pauses().await?;
         loop {
             let ended = self.attempt().await;
             let Some(delay) = self.decide(ended)? else { return Ok(()) };
             self.wait(delay).await?;
             self.wait_until_ready().await?;
+            self.keep_to_pauses().await?;
             self.reserve_resend()?;
             if !self.session.needs_earlier_outcome(self.settings.timeout.is_some()) {
                 self.last = None;
@@ -85,7 +92,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
     /// Makes one attempt, stores its outcome, and says how it ended.
     async fn attempt(&mut self) -> Cause {
         self.session.begin_attempt();
-        self.attempts = self.attempts.saturating_add(1);
+        (self.attempts, self.paused) = (self.attempts.saturating_add(1), Duration::ZERO);
         let (session, exchange) = (&self.session, &mut self.exchange);
 
         let (progress, upload_time) = (exchange.progress(), exchange.upload_time());
@@ -120,7 +127,11 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             return Ok(None);
         };
         if let (Verdict::RetryAfter(hint), Some(pause)) = (failure.verdict, &self.pause) {
-            pause.begin(hint, self.session.clock().now_nanos());
+            pause.begin(
+                hint,
+                self.session.retry.policy().hint_limit(),
+                self.session.clock().now_nanos(),
+            );
         }
         let event = self.session.decide(failure, Sleep::Interruptible)?;
         self.settings.notify(outcome.map(X::response), event);
@@ -133,13 +144,14 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             self.reserve_resend()?;
             self.last = None;
         }
-        let (session, pause) = (&mut self.session, self.pause.as_deref());
+        let (session, pause, paused) = (&mut self.session, self.pause.as_deref(), &mut self.paused);
         let mut waiting = pin!(async {
             let mut next = Some(delay);
             while let Some(delay) = next {
                 session.clock().delay(delay).await;
-                if let Some(pause) = pause {
-                    Box::pin(wait_out(pause, session)).await;
+                // The budget is asked after any pause, so that a paused call holds no token.
+                while let Some(wait) = draw_pause(pause, session, paused) {
+                    session.clock().delay(wait).await;
                 }
                 next = session.end_wait(false)?;
             }
@@ -157,6 +169,19 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             }
         }
         waiting.await
+    }
+
+    /// Waits out any pause, without keeping the service reserved. Another call may begin a new pause
+    /// during that wait, or while the service gets ready again.
+    async fn keep_to_pauses(&mut self) -> Result<(), StopReason> {
+        while let Some(wait) =
+            draw_pause(self.pause.as_deref(), &mut self.session, &mut self.paused)
+        {
+            self.exchange.release();
+            self.session.clock().delay(wait).await;
+            self.wait_until_ready().await?;
+        }
+        Ok(())
     }
 
     /// Waits for the service, but not past the deadline if there is an outcome to give up with.
@@ -212,15 +237,14 @@ async fn time_out<C: Clock>(
     }
 }
 
-/// Waits until the origin is not paused, or the call's limits allow no more waiting. Another call
-/// may start a new pause meanwhile.
-async fn wait_out<C: Clock>(pause: &Pause, session: &mut Session<Retry<&C>>) {
-    let mut so_far = Duration::ZERO;
-    while let Some((left, hint)) = pause.remaining(|| session.clock().now_nanos()) {
-        let Some(wait) = session.controller.pause(&session.retry, left, hint, so_far) else {
-            return;
-        };
-        so_far = so_far.saturating_add(wait);
-        session.clock().delay(wait).await;
-    }
+/// How long to wait for the origin's pause, if it has one and the call's limits allow that.
+fn draw_pause<C: Clock>(
+    pause: Option<&Pause>,
+    session: &mut Session<Retry<&C>>,
+    so_far: &mut Duration,
+) -> Option<Duration> {
+    let (left, hint) = pause?.remaining(|| session.clock().now_nanos())?;
+    let wait = session.controller.pause(&session.retry, left, hint, *so_far)?;
+    *so_far = so_far.saturating_add(wait);
+    Some(wait)
 }

@@ -21,7 +21,7 @@ pub(super) trait Exchange {
 
     fn response(reply: &Self::Reply) -> &Self::Response;
 
-    /// Gives back whatever the service has reserved for the first attempt.
+    /// Gives back whatever the service has reserved for the next attempt.
     fn release(&mut self) {}
 
     /// Waits until the service can take an attempt.

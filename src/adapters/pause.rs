@@ -5,24 +5,40 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::nanos::nanos;
 
-/// Holds when the pause ends, in nanoseconds, and the hint that began it.
 #[derive(Default)]
-pub(crate) struct Pause(Mutex<Option<(u64, Duration)>>);
+pub(crate) struct Pause(Mutex<Option<Hint>>);
+
+#[derive(Clone, Copy)]
+struct Hint {
+    length: Duration,
+    /// In nanoseconds.
+    end: u64,
+    /// The call that received it could have waited that long.
+    is_within_limit: bool,
+}
 
 impl Pause {
-    /// The latest hint replaces the one before, so a wrong one does not outlast the next.
-    pub(super) fn begin(&self, hint: Duration, now: u64) {
-        *self.lock() = Some((now.saturating_add(nanos(hint)), hint));
+    /// Of two hints, the one that ends later holds. But one that is over `limit` never displaces or
+    /// outlasts one that is not, because calls would ignore it and so send during the other.
+    pub(super) fn begin(&self, length: Duration, limit: Duration, now: u64) {
+        let new = Hint {
+            length,
+            end: now.saturating_add(nanos(length)),
+            is_within_limit: length <= limit,
+        };
+        let rank = |hint: Hint| (hint.end > now, hint.is_within_limit, hint.end);
+        let mut pause = self.lock();
+        *pause = pause.filter(|&old| rank(old) > rank(new)).or(Some(new));
     }
 
-    /// What is left of the pause, and the hint that began it.
+    /// What is left of the pause, and the length of the hint that began it.
     pub(super) fn remaining(&self, now: impl FnOnce() -> u64) -> Option<(Duration, Duration)> {
-        let (end, hint) = (*self.lock())?;
+        let Hint { length, end, .. } = (*self.lock())?;
         let left = end.checked_sub(now()).filter(|&left| left > 0);
         if left.is_none() {
-            self.lock().take_if(|pause| pause.0 == end);
+            self.lock().take_if(|hint| hint.end == end);
         }
-        Some((Duration::from_nanos(left?), hint))
+        Some((Duration::from_nanos(left?), length))
     }
 
     /// Whether there is a pause that no call has yet seen the end of.
@@ -31,7 +47,7 @@ impl Pause {
         self.lock().is_some()
     }
 
-    fn lock(&self) -> MutexGuard<'_, Option<(u64, Duration)>> {
+    fn lock(&self) -> MutexGuard<'_, Option<Hint>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

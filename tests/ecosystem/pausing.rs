@@ -107,3 +107,44 @@ async fn a_paused_call_holds_no_permit_of_the_service_below() {
         join_all(calls.map(|(url, second)| call(&client, "POST", url, SECOND * second))).await;
     assert!(outcomes[1].1 >= SECOND * 29 && outcomes[2] == (200, Duration::ZERO), "{outcomes:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_was_queued_for_the_service_keeps_to_a_pause_that_began_meanwhile() {
+    let (start, log) = (Instant::now(), Log::default());
+    let seen = log.clone();
+    let retry = Retry::new(Policy::DEFAULT.max_hint(SECOND * 600), TokioClock);
+    let service = ServiceBuilder::new()
+        .layer(HttpRetryLayer::new(retry).pause_on_hint())
+        .concurrency_limit(1)
+        .service_fn(move |_: http::Request<_>| {
+            seen.lock().unwrap().push(start.elapsed());
+            futures_util::FutureExt::map(sleep(SECOND), |()| respond(429, &[("retry-after", "10")]))
+        });
+    let calls = (0..8).map(|_| service.clone().oneshot(request("POST", MODEL_URL, "")));
+    assert!(join_all(calls).await.iter().all(Result::is_ok));
+    let log = log.lock().unwrap();
+    assert!(
+        log.len() == 8 && log.windows(2).all(|pair| pair[1] - pair[0] >= SECOND * 11),
+        "{log:?}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn neither_a_shorter_hint_nor_one_too_long_to_wait_for_ends_a_pause() {
+    for hints in [["50", "1"], ["50", "3600"], ["3600", "50"]] {
+        let hints = Mutex::new(hints.into_iter());
+        let model = handler(move |_| {
+            let hint = hints.lock().unwrap().next().unwrap_or("");
+            futures_util::FutureExt::map(sleep(SECOND), move |()| {
+                respond(429, &[("retry-after", hint)])
+            })
+        });
+        let options = Options { pause_on_hint: true, ..Options::default() };
+        let client =
+            Adapter::Layer.client(Retry::new(Policy::DEFAULT, TokioClock), options, Some(model));
+        let outcomes =
+            join_all([0, 0, 2].map(|second| call(&client, "POST", MODEL_URL, SECOND * second)))
+                .await;
+        assert!(outcomes[2].1 >= SECOND * 50, "{outcomes:?}");
+    }
+}

@@ -138,3 +138,17 @@ async fn a_409_is_retried_if_the_request_has_a_key() {
         assert_eq!(fetch(request).await.unwrap_err().verdict(), verdict);
     }
 }
+
+#[tokio::test]
+async fn a_post_that_fails_earns_no_budget_and_one_that_is_refused_does() {
+    use holdoff::StopReason::{CannotResend, Permanent};
+
+    for (status, reason, tokens) in [(503, CannotResend, 0), (404, Permanent, 1)] {
+        let (server, budget) =
+            (Server::answering(&[status]).await, std::sync::Arc::new(holdoff::Budget::new(1, 1.0)));
+        assert!(budget.withdraw());
+        let retry = Retry::new(POLICY, ManualClock::new()).shared_budget(budget.clone());
+        let run = retry.run(|| fetch(client().post(&server.url))).classify(FetchError::verdict);
+        assert_eq!((run.await.unwrap_err().reason(), budget.available()), (reason, tokens));
+    }
+}
