@@ -1,6 +1,6 @@
 //! Calls lost and retries wasted in an outage, beside `reqwest-retry` and tower's budget.
 //!
-//! With no argument, it plays the standard scenes. The others are `varied`, `loopback`, and
+//! With no argument, it plays the standard scenes. The others are `loopback` and
 //! `picture FILE`.
 
 mod entrants;
@@ -23,7 +23,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => compare(&scenes::standard(500.0), 5),
-        ["varied"] => compare(&scenes::varied(), 3),
         ["loopback"] => check_on_loopback(),
         ["picture", path] => {
             let queue = scenes::queue(500.0, 5.0);
@@ -36,7 +35,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 .map(|(name, entrant)| (name, play(&queue, entrant, PATIENT, Network::Virtual, 1)));
             picture::draw(path, &plays)?;
         }
-        _ => return Err("the arguments are `varied`, `loopback`, `picture FILE`, or none".into()),
+        _ => return Err("the arguments are `loopback`, `picture FILE`, or none".into()),
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The outages, and the load that meets each.
 
-use crate::server::Trouble::{self, Flaky, Limited, Queue, Refusing, Relapsing};
+use crate::server::Trouble::{self, Flaky, Limited, Queue, Refusing};
 
 #[derive(Clone)]
 pub struct Scene {
@@ -36,11 +36,6 @@ pub fn queue(pace: f64, stalls_for: f64) -> Scene {
     scene(&name, Queue { rate: 1.5 * pace, stalls_for }, pace, 60.0)
 }
 
-pub fn down_and_flaky() -> Scene {
-    let trouble = Relapsing { share: 0.1, down_for: 10.0 };
-    scene("down for 10 s of 40; otherwise 10% fail", trouble, 500.0, 40.0)
-}
-
 /// Servers are sized to the load, so `pace` scales a whole scene.
 pub fn standard(pace: f64) -> Vec<Scene> {
     let dead_host = scene("one host of two is dead; 10% fail at the other", Flaky(0.1), pace, 20.0);
@@ -54,26 +49,4 @@ pub fn standard(pace: f64) -> Vec<Scene> {
         scene("every request gets a 429", Refusing, pace, 20.0),
         Scene { has_dead_host: true, ..dead_host },
     ]
-}
-
-pub fn varied() -> Vec<Scene> {
-    let labelled = |label: &'static str, reply_in| {
-        move |scene: Scene| Scene { name: format!("{label}: {}", scene.name), reply_in, ..scene }
-    };
-    let mut scenes = Vec::new();
-    scenes.extend(standard(500.0).into_iter().map(labelled("300 ms replies", 0.3)));
-    scenes.extend(standard(20.0).into_iter().map(labelled("20 a second", 0.01)));
-    scenes.extend(standard(5000.0).into_iter().map(labelled("5,000 a second", 0.01)));
-    scenes.extend([queue(50.0, 15.0)].map(labelled("50 a second", 0.01)));
-    scenes.extend([down_and_flaky()].map(labelled("300 ms replies", 0.3)));
-    scenes.extend([
-        down_and_flaky(),
-        scene("40% of requests fail", Flaky(0.4), 500.0, 20.0),
-        scene("60% of requests fail", Flaky(0.6), 500.0, 20.0),
-        down(500.0, 20.0, 60.0),
-        batch(500, 50.0),
-        batch(10_000, 1000.0),
-        queue(500.0, 15.0),
-    ]);
-    scenes
 }

@@ -20,8 +20,6 @@ pub enum Trouble {
     Refusing,
     /// Admits `rate` requests a second and `depth` at once, except while it is down.
     Limited { rate: f64, depth: f64, down_for: f64 },
-    /// Down for a while, and otherwise flaky.
-    Relapsing { share: f64, down_for: f64 },
     /// Serves `rate` requests a second in order, except while it stalls.
     Queue { rate: f64, stalls_for: f64 },
 }
@@ -58,15 +56,11 @@ impl Server {
         let status = match self.trouble {
             Trouble::Refusing => StatusCode::TOO_MANY_REQUESTS,
             _ if is_dead => StatusCode::SERVICE_UNAVAILABLE,
-            Trouble::Flaky(share) | Trouble::Relapsing { share, .. } if state.rng.f64() < share => {
+            Trouble::Flaky(share) if state.rng.f64() < share => StatusCode::SERVICE_UNAVAILABLE,
+            Trouble::Limited { down_for, .. } if is_out(now, down_for) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
-            Trouble::Limited { down_for, .. } | Trouble::Relapsing { down_for, .. }
-                if is_out(now, down_for) =>
-            {
-                StatusCode::SERVICE_UNAVAILABLE
-            }
-            Trouble::Flaky(_) | Trouble::Relapsing { .. } => StatusCode::OK,
+            Trouble::Flaky(_) => StatusCode::OK,
             Trouble::Limited { rate, depth, .. } => {
                 let done = state.busy_until.max(now) + 1.0 / rate;
                 if done > now + (depth + 0.5) / rate {
