@@ -46,12 +46,12 @@ impl HttpRules {
             }
     }
 
-    fn grpc_timeout<B>(&self, request: &Request<B>) -> Option<Duration> {
+    fn grpc_timeout(&self, request: &Request<()>) -> Option<Duration> {
         self.grpc.as_ref().and_then(|_| grpc::timeout(request.headers()))
     }
 
     /// The policy for this request, if it is not `usual`. A gRPC deadline covers every attempt.
-    pub(super) fn policy_for<B>(&self, request: &Request<B>, usual: Policy) -> Option<Policy> {
+    pub(super) fn policy_for(&self, request: &Request<()>, usual: Policy) -> Option<Policy> {
         let own = request.extensions().get::<Policy>().copied();
         self.grpc_timeout(request).map(|deadline| own.unwrap_or(usual).within(deadline)).or(own)
     }
@@ -59,7 +59,7 @@ impl HttpRules {
 
 pub(super) struct HttpExchange<'a, S, B, C> {
     service: S,
-    head: Request<()>,
+    head: &'a Request<()>,
     body: Recording<B>,
     progress: Option<Progress>,
     is_idempotent: bool,
@@ -100,14 +100,13 @@ impl<B> Reply<B> {
 impl<'a, S, B: Body, C> HttpExchange<'a, S, B, C> {
     pub(super) fn new(
         service: S,
-        request: Request<B>,
+        head: &'a Request<()>,
+        body: B,
         rules: &'a HttpRules,
         retry: &Retry<&'a C>,
         has_timeout: bool,
     ) -> Self {
-        let (head, body) = request.into_parts();
-        let head = Request::from_parts(head, ());
-        let is_idempotent = rules.is_idempotent(&head);
+        let is_idempotent = rules.is_idempotent(head);
         let may_resend = is_idempotent || rules.options.resend_rejected || rules.grpc.is_some();
         Self {
             service,
@@ -136,7 +135,7 @@ where
     type Error = S::Error;
 
     fn request(&self) -> &Request<()> {
-        &self.head
+        self.head
     }
 
     fn response(reply: &Reply<R>) -> &Response<()> {
@@ -154,7 +153,7 @@ where
     async fn send(&mut self, time_left: Option<Duration>) -> Result<Reply<R>, S::Error> {
         let passed = self.time_limit.zip(time_left).map(|(limit, left)| limit.saturating_sub(left));
         let passed = passed.unwrap_or_default();
-        let timeout = self.rules.grpc_timeout(&self.head).map(|whole| whole.saturating_sub(passed));
+        let timeout = self.rules.grpc_timeout(self.head).map(|whole| whole.saturating_sub(passed));
         let attempt = {
             let upload = Upload::new(self.body.next_body(), self.progress.clone());
             let mut request = self.head.clone().map(|()| RequestBody { upload });

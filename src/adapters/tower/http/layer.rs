@@ -345,9 +345,10 @@ where
     fn layer(&self, inner: S) -> Self::Service {
         let layer = Arc::new(self.clone());
         RetryService::new(inner, move |service, request: Request<B>| {
-            let layer = Arc::clone(&layer);
+            let (layer, (head, body)) = (Arc::clone(&layer), request.into_parts());
+            let head = Request::from_parts(head, ());
             Box::pin(async move {
-                let mut call = layer.start(service, request);
+                let mut call = layer.start(service, &head, body);
                 let reply = call.run().await?;
                 let (attempts, gave_up) = (call.attempts, call.gave_up);
                 Ok(reply.into_response(RetryReport { attempts, hedged: false, gave_up }))
@@ -357,19 +358,25 @@ where
 }
 
 impl<C: Clock, B: Body, E: fmt::Debug> HttpRetryLayer<C, B, E> {
-    fn start<S, R>(&self, service: S, request: Request<B>) -> Call<'_, C, HttpExchange<'_, S, B, C>>
+    /// `head` is borrowed, so that the call's future does not hold room for it twice.
+    fn start<'a, S, R>(
+        &'a self,
+        service: S,
+        head: &'a Request<()>,
+        body: B,
+    ) -> Call<'a, C, HttpExchange<'a, S, B, C>>
     where
         S: Service<Request<RequestBody<B>>, Response = Response<R>, Error = E> + Clone,
         R: Body<Error: Into<BoxError>>,
     {
-        let (Self { settings, rules, .. }, uri) = (self, request.uri());
+        let (Self { settings, rules, .. }, uri) = (self, head.uri());
         let origin =
             Origin(uri.scheme_str().unwrap_or(""), uri.host().unwrap_or(""), uri.port_u16());
-        let policy = rules.policy_for(&request, settings.retry.policy());
+        let policy = rules.policy_for(head, settings.retry.policy());
         let retry = settings.for_call(policy, || rules.options.origins.budget(&origin));
         let pause = rules.options.pause(&origin);
         let exchange =
-            HttpExchange::new(service, request, rules, &retry, settings.timeout.is_some());
+            HttpExchange::new(service, head, body, rules, &retry, settings.timeout.is_some());
         Call::new(settings, retry, pause, exchange)
     }
 }
