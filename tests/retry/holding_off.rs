@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use holdoff::parts::Hooks;
-use holdoff::{Attempts, Backoff, Budget, ManualClock, Policy, Retry, StopReason, Verdict};
+use holdoff::{Attempts, Backoff, ManualClock, Policy, Retry, StopReason, Verdict};
 
 use crate::budget::with_budget;
 use crate::support::{DOUBLING, STEADY, drive, manual, ms, paused, poll_once, secs};
@@ -194,7 +194,7 @@ fn a_connection_that_opens_frees_its_token_and_spends_it_if_it_fails_at_once() {
 async fn a_thousand_quiet_streams_all_open_again_after_an_outage() {
     use futures_util::{StreamExt, stream};
 
-    static BUDGET: Budget = Budget::standard();
+    static BUDGET: holdoff::Budget = holdoff::Budget::standard();
     let retry =
         Retry::new(Policy::DEFAULT.unlimited_attempts(), holdoff::TokioClock).budget(&BUDGET);
     let (start, opened) = (tokio::time::Instant::now(), Cell::new(0));
