@@ -59,13 +59,15 @@ fn stream_of(
     mut rng: Rng,
     may_panic: bool,
 ) -> Body {
-    Body::wrap_stream(stream::iter(rows).then(move |row| {
+    let paced = stream::iter(rows).then(move |row| {
         let (fate, pause) = (rng.u8(..20), ms([0, 0, 10, 700][rng.usize(..4)]));
-        sleep(pause).map(move |()| match fate {
-            0 => Err(io::Error::other("the source failed")),
-            1 if may_panic => resume_unwind(Box::new("the source panicked")),
-            _ => Ok(row),
-        })
+        sleep(pause).map(move |()| (fate, row))
+    });
+    // A panic here loses its row and leaves the stream able to go on, which is how a hole arises.
+    Body::wrap_stream(paced.map(move |(fate, row)| match fate {
+        0 => Err(io::Error::other("the source failed")),
+        1 if may_panic => resume_unwind(Box::new("the source panicked")),
+        _ => Ok(row),
     }))
 }
 
