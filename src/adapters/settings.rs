@@ -38,11 +38,15 @@ impl<C, Q, R, E> Settings<C, Q, R, E> {
         self.retry.remove_budget();
     }
 
-    pub(super) fn add_rule(
+    pub(super) fn add_error_rule(&mut self, rule: impl Fn(&E) -> Verdict + Send + Sync + 'static) {
+        self.rules.push(Arc::new(move |_, outcome| outcome.err().map(&rule)));
+    }
+
+    pub(super) fn add_response_rule(
         &mut self,
-        rule: impl Fn(&Q, Result<&R, &E>) -> Option<Verdict> + Send + Sync + 'static,
+        rule: impl Fn(&Q, &R) -> Verdict + Send + Sync + 'static,
     ) {
-        self.rules.push(Arc::new(rule));
+        self.rules.push(Arc::new(move |request, outcome| Some(rule(request, outcome.ok()?))));
     }
 
     pub(super) fn add_listener(

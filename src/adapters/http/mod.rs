@@ -55,7 +55,7 @@ pub struct Idempotent;
 /// ```
 #[must_use]
 pub fn classify(status: StatusCode, headers: &HeaderMap) -> Verdict {
-    if !(status.is_client_error() || status.is_server_error()) {
+    if !is_error(status) {
         return Verdict::Stop;
     }
     let without_hint = match (status.as_u16(), should_retry(headers)) {
@@ -65,6 +65,10 @@ pub fn classify(status: StatusCode, headers: &HeaderMap) -> Verdict {
         _ => return Verdict::Stop,
     };
     retry_after(headers).map_or(without_hint, Verdict::RetryAfter)
+}
+
+pub(super) fn is_error(status: StatusCode) -> bool {
+    status.is_client_error() || status.is_server_error()
 }
 
 /// What the server says outright about retrying. If it says both, `false` wins.

@@ -19,7 +19,7 @@ use http::{HeaderMap, StatusCode};
 
 use self::memory::Memory;
 use self::origins::{Origin, Origins};
-use super::http::{classify, should_retry};
+use super::http::{classify, is_error, should_retry};
 use super::pause::Pause;
 use crate::controller::verdict::Verdict;
 
@@ -57,6 +57,5 @@ pub(super) fn is_server_fault(status: StatusCode) -> bool {
 
 /// Whether the server says that it did not process the request.
 pub(super) fn is_rejection(status: StatusCode, headers: &HeaderMap) -> bool {
-    let is_error = status.is_client_error() || status.is_server_error();
-    is_error && should_retry(headers).unwrap_or(status == StatusCode::TOO_MANY_REQUESTS)
+    is_error(status) && should_retry(headers).unwrap_or(status == StatusCode::TOO_MANY_REQUESTS)
 }

@@ -95,7 +95,7 @@ impl<C> RetryMiddleware<C> {
         mut self,
         classify: impl Fn(&Error) -> Verdict + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_rule(move |_, outcome| outcome.err().map(&classify));
+        self.settings.add_error_rule(classify);
         self
     }
 
@@ -114,7 +114,7 @@ impl<C> RetryMiddleware<C> {
         mut self,
         classify: impl Fn(&Response) -> Verdict + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_rule(move |_, outcome| outcome.ok().map(&classify));
+        self.settings.add_response_rule(move |_, response| classify(response));
         self
     }
 
@@ -132,7 +132,7 @@ impl<C> RetryMiddleware<C> {
         mut self,
         classify: impl Fn(&Request, &Response) -> Verdict + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_rule(move |request, outcome| Some(classify(request, outcome.ok()?)));
+        self.settings.add_response_rule(classify);
         self
     }
 

@@ -131,7 +131,7 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
         mut self,
         classify: impl Fn(&Error) -> Verdict + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_rule(move |_, outcome| outcome.err().map(&classify));
+        self.settings.add_error_rule(classify);
         self
     }
 
@@ -150,7 +150,7 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
         mut self,
         classify: impl Fn(&Response) -> Verdict + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_rule(move |_, outcome| outcome.ok().map(&classify));
+        self.settings.add_response_rule(move |_, response| classify(response));
         self
     }
 

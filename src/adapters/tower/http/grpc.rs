@@ -62,15 +62,14 @@ pub(super) fn code(metadata: &HeaderMap) -> Option<i32> {
     texts(metadata, STATUS).next()?.parse().ok()
 }
 
-/// A copy of `head` that has the call's status among its headers, if that is known and `head` has
-/// none. `early_end` is what ended the body before any message.
+/// For a `head` with no gRPC status: a copy that has the call's status among its headers, if that is
+/// known. `early_end` is what ended the body before any message.
 pub(super) fn with_status(
     head: &Response<()>,
     early_end: Option<Result<&HeaderMap, &BodyError>>,
 ) -> Option<Response<()>> {
     // With no code, a proxy has answered, and these are the statuses that gRPC maps to UNAVAILABLE.
-    let is_proxys =
-        matches!(head.status().as_u16(), 429 | 502..=504) && code(head.headers()).is_none();
+    let is_proxys = matches!(head.status().as_u16(), 429 | 502..=504);
     let mut copy = (is_proxys || early_end.is_some()).then(|| head.clone())?;
     match early_end {
         Some(Ok(trailers)) => copy.headers_mut().extend(trailers.clone()),

@@ -145,7 +145,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// });
     /// ```
     pub fn classify(mut self, classify: impl Fn(&E) -> Verdict + Send + Sync + 'static) -> Self {
-        self.settings.add_rule(move |_, outcome| outcome.err().map(&classify));
+        self.settings.add_error_rule(classify);
         self
     }
 
@@ -164,7 +164,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         mut self,
         classify: impl Fn(&Response<()>) -> Verdict + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_rule(move |_, outcome| outcome.ok().map(&classify));
+        self.settings.add_response_rule(move |_, response| classify(response));
         self
     }
 
@@ -182,7 +182,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         mut self,
         classify: impl Fn(&Request<()>, &Response<()>) -> Verdict + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_rule(move |request, outcome| Some(classify(request, outcome.ok()?)));
+        self.settings.add_response_rule(classify);
         self
     }
 
