@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use holdoff::reqwest::RetryMiddleware;
 use holdoff::tower::{HttpRetryLayer, RequestBody};
-use holdoff::{Retry, TokioClock};
+use holdoff::{Clock, Retry};
 use http::{Request, Response};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
@@ -50,7 +50,7 @@ impl Adapter {
     /// With no `model`, requests go to the network.
     pub fn client(
         self,
-        retry: Retry<TokioClock>,
+        retry: Retry<impl Clock<Delay: Send> + Clone + Send + Sync + 'static>,
         options: Options,
         model: Option<Handler>,
     ) -> Handler {

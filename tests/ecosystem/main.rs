@@ -30,6 +30,8 @@ mod reqwest_outages;
 mod reqwest_waiting;
 #[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
 mod resending;
+#[cfg(feature = "tokio")]
+mod seeded;
 #[cfg(feature = "http")]
 mod servers;
 #[cfg(feature = "serde")]

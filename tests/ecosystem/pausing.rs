@@ -4,14 +4,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use holdoff::Policy;
 use holdoff::tower::HttpRetryLayer;
-use holdoff::{Policy, Retry, TokioClock};
 use tokio::time::{Instant, sleep};
 use tower::{ServiceBuilder, ServiceExt};
 
 use crate::both_adapters::{
     ADAPTERS, Adapter, Handler, MODEL_URL, Options, handler, request, respond,
 };
+use crate::seeded::seeded;
 
 const SECOND: Duration = Duration::from_secs(1);
 const OTHER_URL: &str = "http://127.0.0.1:2/";
@@ -35,7 +36,7 @@ fn client(adapter: Adapter, policy: Policy, hedge: Option<Duration>) -> (Handler
         }
     });
     let options = Options { pause_on_hint: true, hedge, ..Options::default() };
-    (adapter.client(Retry::new(policy, TokioClock), options, Some(model)), log)
+    (adapter.client(seeded(policy), options, Some(model)), log)
 }
 
 /// Makes a call after `delay`. Gives its status, and how long it took.
@@ -75,7 +76,8 @@ async fn a_call_that_cannot_wait_that_long_is_sent_at_once() {
             let calls = [0, 5, 21].map(|second| call(&client, "POST", MODEL_URL, SECOND * second));
             let [first, early, late] = join_all(calls).await.try_into().unwrap();
             assert_eq!([first, early], [(429, SECOND / 100); 2]);
-            assert!(late.0 == 200 && (SECOND * 9..SECOND * 12).contains(&late.1), "{late:?}");
+            // Nine seconds are left, and the calls resume over an eighth of the 30.
+            assert!(late.0 == 200 && (SECOND * 9..SECOND * 13).contains(&late.1), "{late:?}");
         }
     }
 }
@@ -92,7 +94,7 @@ async fn no_hedge_is_sent_in_a_pause() {
 #[tokio::test(start_paused = true)]
 async fn a_paused_call_holds_no_permit_of_the_service_below() {
     let service = ServiceBuilder::new()
-        .layer(HttpRetryLayer::new(Retry::new(Policy::DEFAULT, TokioClock)).pause_on_hint())
+        .layer(HttpRetryLayer::new(seeded(Policy::DEFAULT)).pause_on_hint())
         .concurrency_limit(1)
         .service_fn(|request: http::Request<_>| {
             let status = if request.uri() == MODEL_URL { 429 } else { 200 };
@@ -112,7 +114,7 @@ async fn a_paused_call_holds_no_permit_of_the_service_below() {
 async fn a_call_that_was_queued_for_the_service_keeps_to_a_pause_that_began_meanwhile() {
     let (start, log) = (Instant::now(), Log::default());
     let seen = log.clone();
-    let retry = Retry::new(Policy::DEFAULT.max_hint(SECOND * 600), TokioClock);
+    let retry = seeded(Policy::DEFAULT.max_hint(SECOND * 600));
     let service = ServiceBuilder::new()
         .layer(HttpRetryLayer::new(retry).pause_on_hint())
         .concurrency_limit(1)
@@ -140,8 +142,7 @@ async fn neither_a_shorter_hint_nor_one_too_long_to_wait_for_ends_a_pause() {
             })
         });
         let options = Options { pause_on_hint: true, ..Options::default() };
-        let client =
-            Adapter::Layer.client(Retry::new(Policy::DEFAULT, TokioClock), options, Some(model));
+        let client = Adapter::Layer.client(seeded(Policy::DEFAULT), options, Some(model));
         let outcomes =
             join_all([0, 0, 2].map(|second| call(&client, "POST", MODEL_URL, SECOND * second)))
                 .await;

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use holdoff::reqwest::RetryMiddleware;
-use holdoff::{Budget, Policy, Retry, StopReason, TokioClock};
+use holdoff::{Budget, Policy, StopReason};
 use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{ClientWithMiddleware, Middleware, Next, Result};
 use tokio::time::{Instant, sleep};
 
 use crate::reqwest_middleware::{report, stack};
+use crate::seeded::{Seeded, seeded};
 
 /// No request leaves the process: the model is the last middleware.
 const URL: &str = "http://127.0.0.1:1/";
@@ -42,8 +43,8 @@ impl<F: FnMut(&Request) -> Answer + Send + 'static> Middleware for Model<F> {
     }
 }
 
-fn middleware(policy: Policy) -> RetryMiddleware<TokioClock> {
-    RetryMiddleware::new(Retry::new(policy, TokioClock))
+fn middleware(policy: Policy) -> RetryMiddleware<Seeded> {
+    RetryMiddleware::new(seeded(policy))
 }
 
 /// Also gives the count of requests.
@@ -147,7 +148,7 @@ async fn an_origins_successes_refill_its_budget_but_no_5xx_does() {
 async fn fail_fast_returns_at_once_and_the_default_keeps_its_schedule() {
     static EMPTY: Budget = Budget::new(0, 0.0);
     let policy = Policy::DEFAULT.with_jitter(holdoff::Jitter::None);
-    let waiting = RetryMiddleware::new(Retry::new(policy, TokioClock).budget(&EMPTY));
+    let waiting = RetryMiddleware::new(seeded(policy).budget(&EMPTY));
     for (middleware, takes) in [(waiting.clone().fail_fast(), 10), (waiting, 730)] {
         let start = Instant::now();
         let response = client(middleware, |_| (503, 0, 10)).0.get(URL).send().await.unwrap();
@@ -226,7 +227,7 @@ async fn after_a_429_a_success_earns_one_token_at_most() {
     for (status, tokens) in [(503, 14), (429, 11)] {
         let budget = Arc::new(Budget::standard());
         (0..90).for_each(|_| assert!(budget.withdraw()));
-        let retry = Retry::new(Policy::DEFAULT, TokioClock).shared_budget(budget.clone());
+        let retry = seeded(Policy::DEFAULT).shared_budget(budget.clone());
         let (client, _) = client(RetryMiddleware::new(retry), once((status, 0, 10)));
         assert_eq!((lost(&client, URL, 1, ms(0)).await, budget.available()), (0, tokens));
     }

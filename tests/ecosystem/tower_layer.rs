@@ -243,6 +243,7 @@ async fn in_a_stack_each_attempt_gets_its_own_permit_and_timeout() {
 
 #[cfg(feature = "tokio")]
 mod on_tokio {
+    use crate::seeded::seeded;
     use holdoff::TokioClock;
     use tokio::time::{Instant, sleep};
 
@@ -253,8 +254,7 @@ mod on_tokio {
         let (start, policy) = (Instant::now(), Policy::DEFAULT.max_elapsed(WAIT * 300));
         let backend =
             service_fn(move |()| ready((start.elapsed() > WAIT * 10).then_some(()).ok_or("down")));
-        let service =
-            RetryLayer::new(Retry::new(policy, TokioClock)).assume_idempotent().layer(backend);
+        let service = RetryLayer::new(seeded(policy)).assume_idempotent().layer(backend);
         let calls = futures_util::future::join_all((0..20).map(|_| service.clone().oneshot(())));
         assert_eq!(calls.await, [Ok(()); 20]);
     }
@@ -262,8 +262,7 @@ mod on_tokio {
     #[tokio::test(start_paused = true)]
     async fn a_permit_that_comes_after_the_deadline_gets_no_retry() {
         let budget = Arc::new(holdoff::Budget::new(5, 0.0));
-        let retry =
-            Retry::new(Policy::DEFAULT.max_elapsed(WAIT), TokioClock).shared_budget(budget.clone());
+        let retry = seeded(Policy::DEFAULT.max_elapsed(WAIT)).shared_budget(budget.clone());
         let (start, calls) = (Instant::now(), Arc::new(AtomicUsize::new(0)));
         let counted = calls.clone();
         let service = tower::ServiceBuilder::new()
