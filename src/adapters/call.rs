@@ -83,9 +83,8 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             self.wait_until_ready().await?;
             self.keep_to_pauses().await?;
             self.reserve_resend()?;
-            if !self.session.needs_earlier_outcome(self.settings.timeout.is_some()) {
-                self.last = None;
-            }
+            let is_needed = self.session.needs_earlier_outcome(self.settings.timeout.is_some());
+            self.last.take_if(|last| !is_needed || self.exchange.would_mislead(last.as_ref()));
         }
     }
 
@@ -108,7 +107,15 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
                 Ok(outcome) => (outcome, Cause::Error),
                 Err((limit, error)) => (Err(error()), limit),
             };
-            self.last = Some(last_outcome(ended, self.last.take(), outcome));
+            let error = outcome.as_ref().err().filter(|_| ended == Cause::Deadline);
+            let verdict =
+                error.and_then(|error| self.settings.verdict(exchange.request(), Err(error)));
+            self.last = Some(last_outcome(
+                ended,
+                verdict.unwrap_or(Verdict::Retry),
+                self.last.take(),
+                outcome,
+            ));
             ended
         };
         if let (Cause::Error, Some(Ok(reply))) = (ended, &mut self.last) {

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::progress::Progress;
-use crate::controller::verdict::Verdict;
+use crate::controller::verdict::{Cause, Verdict};
 
 pub(super) type Outcome<X> = Result<<X as Exchange>::Reply, <X as Exchange>::Error>;
 
@@ -48,14 +48,9 @@ pub(super) trait Exchange {
     /// The adapter's own rule, which applies where the caller has given none.
     fn verdict(&self, outcome: Result<&Self::Reply, &Self::Error>, is_resend: bool) -> Verdict;
 
-    /// Whether the server says that it is in trouble. Such a response is never a success.
-    fn is_server_fault(&self, _reply: &Self::Reply) -> bool {
-        false
-    }
-
-    /// Whether the server says that the client is sending too much.
-    fn is_throttled(&self, _reply: &Self::Reply) -> bool {
-        false
+    /// The trouble that `reply` reports, if any. Such a response is never a success.
+    fn trouble(&self, _reply: &Self::Reply) -> Option<Cause> {
+        None
     }
 
     /// Reads as much of `reply`'s body into memory as there is room for.
@@ -67,6 +62,11 @@ pub(super) trait Exchange {
     /// Whether it is safe and possible to send the request again after `outcome`, which is `None`
     /// if the attempt timed out.
     fn can_resend(&self, outcome: Option<Result<&Self::Reply, &Self::Error>>) -> bool;
+
+    /// Whether `earlier` says that the request had no effect, which a later attempt can make false.
+    fn would_mislead(&self, _earlier: Result<&Self::Reply, &Self::Error>) -> bool {
+        false
+    }
 
     /// Says whether a resend is still possible, and keeps it so until the next `send`. To that end,
     /// it may break off an upload that is still going on.

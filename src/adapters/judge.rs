@@ -12,19 +12,16 @@ pub(super) fn judge<C, X: Exchange>(
     ended: Cause,
     is_resend: bool,
 ) -> Option<Failure> {
-    if ended == Cause::Deadline {
-        return Some(Failure { cause: ended, ..Failure::error(Verdict::Retry) });
-    }
-    let timed_out = ended == Cause::Timeout;
+    let timed_out = ended != Cause::Error;
     let callers = settings.verdict(exchange.request(), outcome.map(X::response));
     let adapters = || if timed_out { Verdict::Retry } else { exchange.verdict(outcome, is_resend) };
     let verdict = callers.unwrap_or_else(adapters);
 
-    let cause = match outcome {
-        Ok(reply) if verdict == Verdict::Stop && !exchange.is_server_fault(reply) => return None,
-        Ok(reply) if exchange.is_throttled(reply) => Cause::Throttled,
+    let cause = match outcome.map(|reply| exchange.trouble(reply)) {
+        Ok(Some(trouble)) => trouble,
+        Ok(None) if verdict == Verdict::Stop => return None,
         Err(_) if timed_out || callers.is_some() => ended,
-        Ok(_) | Err(_) => Cause::Fault,
+        Ok(None) | Err(_) => Cause::Fault,
     };
     let can_resend = exchange.can_resend((!timed_out).then_some(outcome));
     Some(Failure { verdict, cause, obstacle: (!can_resend).then_some(StopReason::CannotResend) })

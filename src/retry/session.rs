@@ -183,7 +183,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
                 Ok(event.delay)
             }
             Err(reason) => {
-                Err(self.give_up(last_outcome(cause, hooks.slot().take(), last), reason))
+                Err(self.give_up(last_outcome(cause, verdict, hooks.slot().take(), last), reason))
             }
         }
     }

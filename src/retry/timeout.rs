@@ -11,7 +11,7 @@ use core::time::Duration;
 use super::as_retry::AsRetry;
 use super::session::{Session, TimerOf};
 use crate::clock::Clock;
-use crate::controller::verdict::Cause;
+use crate::controller::verdict::{Cause, Verdict};
 
 impl<R: AsRetry<Clock: Clock>> Session<R> {
     /// Call this while an attempt is pending. It starts `timer` the first time, and is ready with
@@ -41,9 +41,13 @@ impl<R: AsRetry<Clock: Clock>> Session<R> {
     }
 }
 
-/// The outcome to report after an attempt that ended for `cause`.
-pub(crate) fn last_outcome<X>(cause: Cause, earlier: Option<X>, latest: X) -> X {
-    earlier.filter(|_| cause == Cause::Deadline).unwrap_or(latest)
+/// The outcome to report after an attempt that ended for `cause`, and got `verdict`.
+///
+/// A caller who would not retry a timeout fears that such an attempt has had its effect. An earlier
+/// outcome, such as "throttled", would tell that caller that it has not.
+pub(crate) fn last_outcome<X>(cause: Cause, verdict: Verdict, earlier: Option<X>, latest: X) -> X {
+    let is_safe = !matches!(verdict, Verdict::Stop | Verdict::CannotResend);
+    earlier.filter(|_| cause == Cause::Deadline && is_safe).unwrap_or(latest)
 }
 
 /// Of two timeouts, the one that holds.

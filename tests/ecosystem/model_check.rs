@@ -1,11 +1,12 @@
 //! Random calls through every adapter to a server that misbehaves at random, on tokio's paused time.
-//! No unsafe request is processed twice, no body is altered, no limit is passed, and every call ends.
+//! No unsafe request is processed twice, or processed and then reported as rejected. No body is
+//! altered, no limit is passed, and every call ends.
 
 use std::collections::HashMap;
-use std::io;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{fmt, io};
 
 use fastrand::Rng;
 use futures_util::{FutureExt, StreamExt, stream};
@@ -71,7 +72,23 @@ fn stream_of(
     }))
 }
 
+/// hyper-util's error for a connection that never opened, which has no constructor.
+const REFUSED: &str = "hyper_util::client::legacy::Error(Connect, ConnectionRefused)";
+
+#[derive(thiserror::Error)]
+#[error("{REFUSED}")]
+struct Refused;
+
+impl fmt::Debug for Refused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(REFUSED)
+    }
+}
+
 async fn misbehave(request: Request<Body>, mut rng: Rng, log: Log) -> Outcome {
+    if rng.u8(..8) == 0 {
+        return Err(Refused.into());
+    }
     let id: u8 = request.uri().path()[1..].parse()?;
     let arrival = Arrival { at: Instant::now(), body: None, is_rejected: false, not_before: None };
     let nth = {
@@ -120,7 +137,12 @@ fn client(kind: Kind, retry: Retry<TokioClock>, options: Options, model: Handler
             let inner = service_fn(move |request: Request<RequestBody<Body>>| {
                 model(request.map(Body::wrap))
             });
-            let service = HttpRetryLayer::grpc(retry, is_safe).layer(inner);
+            let bound = |layer: HttpRetryLayer<_, _, _>, timeout| {
+                layer.timeout(timeout, || "timed out".into())
+            };
+            let layer =
+                options.timeout.into_iter().fold(HttpRetryLayer::grpc(retry, is_safe), bound);
+            let service = layer.layer(inner);
             handler(move |request| {
                 service.clone().oneshot(request).map(|answer| Ok(answer?.map(Body::wrap)))
             })
@@ -152,7 +174,7 @@ async fn check(seed: u64) -> (usize, usize) {
         resend_rejected: is_http && rng.bool(),
         pause_on_hint: is_http && rng.bool(),
         fail_fast: rng.bool(),
-        timeout: (is_http && rng.bool()).then_some(ms(1000)),
+        timeout: (kind != Kind::Generic && rng.bool()).then_some(ms(1000)),
         hedge: (kind == kinds[0] && rng.bool()).then_some(ms(30)),
     };
     let (most_attempts, limit) = (rng.u32(1..7), rng.bool().then(|| ms(rng.u64(500..8000))));
@@ -191,6 +213,11 @@ async fn check(seed: u64) -> (usize, usize) {
             let is_bounded = options.timeout.is_some();
             assert!(!is_bounded || deadline.is_none_or(|deadline| end <= deadline), "{context}");
 
+            let says_rejected = match &ended {
+                Ok(Ok(Ok(response))) => response.status() == 429,
+                Ok(Ok(Err(error))) => error.is::<Refused>(),
+                _ => false,
+            };
             let mut is_success = false;
             if let Ok(Ok(Ok(response))) = ended {
                 is_success = response.status() == 200;
@@ -202,6 +229,12 @@ async fn check(seed: u64) -> (usize, usize) {
 
             sleep(ms(60_000)).await;
             let arrivals = log.lock().unwrap().remove(&id).unwrap_or_default();
+            let was_processed =
+                method == "POST" && arrivals.iter().any(|arrival| !arrival.is_rejected);
+            assert!(
+                !(was_processed && says_rejected),
+                "processed, but reported as rejected; {context}"
+            );
             let copies = if method == "GET" && options.hedge.is_some() { 2 } else { 1 };
             assert!(
                 arrivals.len() as u32 <= most_attempts * copies,

@@ -1,10 +1,11 @@
 //! `resend_rejected`, in both adapters.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use holdoff::{Backoff, Policy, Retry, TokioClock};
 
-use crate::both_adapters::{ADAPTERS, Options, request};
+use crate::both_adapters::{ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond};
 use crate::http_layer::{POLICY, report};
 use crate::servers::{STALL, Server, closed_port};
 
@@ -21,6 +22,8 @@ async fn a_post_is_resent_only_while_the_server_says_that_it_did_not_process_it(
             (true, 0, vec![told(429, "false"), plain(200)], 1),
             (true, 0, vec![told(200, "true")], 1),
             (true, 1, vec![plain(200)], 1),
+            (true, 0, vec![plain(529), plain(200)], 2),
+            (true, 0, vec![(500, vec![("stripe-should-retry", "true".into())]), plain(200)], 1),
             (false, 0, vec![plain(429), plain(200)], 1),
         ] {
             let server = Server::start(resets, replies).await;
@@ -63,4 +66,62 @@ async fn a_post_of_any_size_that_never_connected_arrives_once_the_server_is_back
         assert_eq!(report(&response).1, None);
         assert_eq!(reqwest::Response::from(response).text().await.unwrap(), "100000");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rejection_is_not_returned_for_a_write_whose_next_attempt_the_deadline_cut() {
+    for adapter in ADAPTERS {
+        for (method, key, first, returned) in [
+            ("POST", "", 429, None),
+            ("POST", "8e03", 429, None),
+            ("PUT", "", 529, None),
+            ("PUT", "", 503, Some(503)),
+            ("GET", "", 429, Some(429)),
+        ] {
+            let sent = AtomicU32::new(0);
+            let model = handler(move |_| {
+                let is_first = sent.fetch_add(1, Relaxed) == 0;
+                async move { if is_first { respond(first, &[]) } else { std::future::pending().await } }
+            });
+            let timeout = Some(Duration::from_secs(60));
+            let options = Options { resend_rejected: true, timeout, ..Options::default() };
+            let retry = Retry::new(BRISK.max_elapsed(Duration::from_secs(30)), TokioClock);
+            let mut request = request(method, MODEL_URL, "order");
+            request.headers_mut().insert("idempotency-key", key.parse().unwrap());
+            let outcome = adapter.client(retry, options, Some(model))(request).await;
+            let status = outcome.ok().map(|response| response.status().as_u16());
+            assert_eq!(status, returned, "{adapter:?} {method} {key}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_post_is_not_resent_though_it_needs_no_recording() {
+    for adapter in ADAPTERS {
+        for resend_rejected in [false, true] {
+            let options = Options { resend_rejected, ..Options::default() };
+            let model = handler(|_| async { respond(503, &[]) });
+            let client = adapter.client(Retry::new(BRISK, TokioClock), options, Some(model));
+            assert_eq!(report(&client(request("POST", MODEL_URL, "")).await.unwrap()).0, 1);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_put_is_resent_after_any_error_that_came_before_its_body_was_read() {
+    let sent = AtomicU32::new(0);
+    let model = handler(move |request| {
+        let is_first = sent.fetch_add(1, Relaxed) == 0;
+        async move {
+            if is_first {
+                return Err("connection refused".into());
+            }
+            let body = http_body_util::BodyExt::collect(request.into_body()).await?;
+            respond(if body.to_bytes().len() == 65 * 1024 { 200 } else { 400 }, &[])
+        }
+    });
+    let client =
+        Adapter::Layer.client(Retry::new(BRISK, TokioClock), Options::default(), Some(model));
+    let response = client(request("PUT", MODEL_URL, vec![0; 65 * 1024])).await.unwrap();
+    assert_eq!((response.status().as_u16(), report(&response).0), (200, 2));
 }

@@ -2,7 +2,7 @@ use std::future::pending;
 use std::pin::pin;
 use std::rc::Rc;
 
-use holdoff::{Clock, StopReason};
+use holdoff::{Clock, StopReason, Verdict};
 
 use crate::support::{DOUBLING, STEADY, drive, manual, paused, poll_once, secs, yield_now};
 
@@ -118,14 +118,27 @@ fn an_attempt_that_the_deadline_cuts_ends_the_run_with_the_error_before_it() {
             finished.set(finished.get() + 1);
             Err::<(), _>("overloaded")
         };
-        let run =
-            retry.run(attempt).timeout(secs(2), || "timed out").when(|error| *error != "timed out");
+        let run = retry.run(attempt).timeout(secs(2), || "timed out");
         let error = drive(&clock, run).unwrap_err();
         assert_eq!((error.reason(), *error.inner()), (StopReason::Deadline, "overloaded"));
         assert!(clock.now_nanos() <= 5 * SECOND);
         cut += error.attempts() - finished.get();
     }
     assert!(cut > 20, "only {cut} runs had an attempt cut");
+}
+
+#[test]
+fn an_earlier_error_does_not_hide_a_timeout_that_is_not_safe_to_retry() {
+    for verdict in [Verdict::Stop, Verdict::CannotResend] {
+        let (retry, clock) = paused(STEADY.max_elapsed(secs(5)));
+        let attempt =
+            || async { if clock.now_nanos() == 0 { Err("throttled") } else { hang().await } };
+        let run = retry.run(attempt).timeout(secs(10), || "timed out");
+        let run =
+            run.classify(|error| if *error == "throttled" { Verdict::Retry } else { verdict });
+        let error = drive(&clock, run).unwrap_err();
+        assert_eq!((error.reason(), *error.inner()), (StopReason::Deadline, "timed out"));
+    }
 }
 
 #[test]

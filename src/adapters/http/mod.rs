@@ -58,7 +58,9 @@ pub fn classify(status: StatusCode, headers: &HeaderMap) -> Verdict {
     if !is_error(status) {
         return Verdict::Stop;
     }
-    let without_hint = match (status.as_u16(), should_retry(headers)) {
+    let names = ["x-should-retry", "stripe-should-retry"].into_iter();
+    let told = names.filter_map(|name| should_retry(headers, name)).min();
+    let without_hint = match (status.as_u16(), told) {
         (_, Some(false)) => return Verdict::Stop,
         (_, Some(true)) | (408 | 429 | 500 | 502..=504 | 520..=524 | 529, _) => Verdict::Retry,
         (403 | 413 | 530, _) => Verdict::Stop,
@@ -71,11 +73,9 @@ pub(super) fn is_error(status: StatusCode) -> bool {
     status.is_client_error() || status.is_server_error()
 }
 
-/// What the server says outright about retrying. If it says both, `false` wins.
-pub(super) fn should_retry(headers: &HeaderMap) -> Option<bool> {
-    let names = ["x-should-retry", "stripe-should-retry"].into_iter();
-    let words = names.flat_map(|name| hint::texts(headers, name));
-    words.filter_map(|word| word.to_ascii_lowercase().parse().ok()).min()
+/// What the header `name` says outright about retrying. If it says both, `false` wins.
+pub(super) fn should_retry(headers: &HeaderMap, name: &str) -> Option<bool> {
+    hint::texts(headers, name).filter_map(|word| word.to_ascii_lowercase().parse().ok()).min()
 }
 
 /// Whether a request may be sent twice: its method is GET, HEAD, OPTIONS, TRACE, PUT, DELETE or
@@ -106,11 +106,16 @@ pub fn is_idempotent(method: &Method, headers: &HeaderMap) -> bool {
 /// ```
 #[must_use]
 pub fn copy_if_idempotent<B: Clone>(request: &Request<B>) -> Option<Request<B>> {
-    may_resend(request.method(), request.headers(), request.extensions()).then(|| request.clone())
+    is_or_is_marked_idempotent(request.method(), request.headers(), request.extensions())
+        .then(|| request.clone())
 }
 
 #[inline]
-pub(super) fn may_resend(method: &Method, headers: &HeaderMap, extensions: &Extensions) -> bool {
+pub(super) fn is_or_is_marked_idempotent(
+    method: &Method,
+    headers: &HeaderMap,
+    extensions: &Extensions,
+) -> bool {
     is_idempotent(method, headers) || extensions.get::<Idempotent>().is_some()
 }
 

@@ -10,6 +10,7 @@ pub(super) mod body;
 pub(super) mod errors;
 pub(super) mod memory;
 pub(super) mod origins;
+pub(super) mod resend;
 pub(super) mod response_body;
 pub(super) mod upload;
 
@@ -19,9 +20,10 @@ use http::{HeaderMap, StatusCode};
 
 use self::memory::Memory;
 use self::origins::{Origin, Origins};
-use super::http::{classify, is_error, should_retry};
+use self::resend::Safety;
+use super::http::classify;
 use super::pause::Pause;
-use crate::controller::verdict::Verdict;
+use crate::controller::verdict::{Cause, Verdict};
 
 /// Clones share their origins and their memory.
 #[derive(Clone, Default)]
@@ -34,6 +36,17 @@ pub(super) struct HttpOptions {
 }
 
 impl HttpOptions {
+    /// `otherwise` is for a request that is not idempotent, if no option covers it.
+    pub(super) fn safety(&self, is_idempotent: bool, otherwise: Safety) -> Safety {
+        if is_idempotent || self.assume_idempotent {
+            Safety::Idempotent
+        } else if self.resend_rejected {
+            Safety::UnlessProcessed
+        } else {
+            otherwise
+        }
+    }
+
     pub(super) fn pause(&self, origin: &Origin<'_>) -> Option<Arc<Pause>> {
         self.pause_on_hint.then(|| self.origins.pause(origin))
     }
@@ -50,12 +63,11 @@ pub(super) fn classify_reply(
     classify(if is_in_progress { StatusCode::SERVICE_UNAVAILABLE } else { status }, headers)
 }
 
-/// Whether the server says that it is in trouble. Such a response earns no budget.
-pub(super) fn is_server_fault(status: StatusCode) -> bool {
-    matches!(status.as_u16(), 408 | 429 | 500..=599)
-}
-
-/// Whether the server says that it did not process the request.
-pub(super) fn is_rejection(status: StatusCode, headers: &HeaderMap) -> bool {
-    is_error(status) && should_retry(headers).unwrap_or(status == StatusCode::TOO_MANY_REQUESTS)
+/// The trouble that the server says it is in. Such a response earns no budget.
+pub(super) fn trouble(status: StatusCode) -> Option<Cause> {
+    match status.as_u16() {
+        429 => Some(Cause::Throttled),
+        408 | 500..=599 => Some(Cause::Fault),
+        _ => None,
+    }
 }

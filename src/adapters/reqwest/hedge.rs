@@ -4,7 +4,7 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use core::time::Duration;
 use std::sync::Arc;
 
-use http::{Extensions, Method};
+use http::Extensions;
 use reqwest_middleware::Error;
 use reqwest_middleware::reqwest::{Request, Response};
 
@@ -16,11 +16,6 @@ use crate::adapters::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::verdict::Cause;
 use crate::retry::Retry;
-
-/// A write is never hedged. The copy that lost may still arrive, after the caller's next write.
-pub(super) fn is_read(method: &Method) -> bool {
-    matches!(method.as_str(), "GET" | "HEAD" | "OPTIONS" | "QUERY")
-}
 
 pub(super) struct Hedge<'a, C> {
     pub(super) after: Duration,

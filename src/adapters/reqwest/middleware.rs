@@ -10,12 +10,13 @@ use reqwest_middleware::reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next};
 
 use super::exchange::ReqwestExchange;
-use super::hedge::{Hedge, is_read};
+use super::hedge::Hedge;
 use super::platform::{timed_out, watch};
 use crate::adapters::call::Call;
-use crate::adapters::http::{RetryReport, may_resend};
+use crate::adapters::http::{RetryReport, is_or_is_marked_idempotent};
 use crate::adapters::http_client::HttpOptions;
 use crate::adapters::http_client::origins::Origin;
+use crate::adapters::http_client::resend::{Safety, is_read};
 use crate::adapters::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
@@ -214,8 +215,8 @@ impl<C> RetryMiddleware<C> {
     }
 
     /// Also resends a request that is not idempotent, such as a POST, if the server did not process
-    /// it. That is after a 429, after `x-should-retry: true`, and after a connection that never
-    /// opened. It is never after a timeout or a plain 5xx.
+    /// it. That is after a 429, a 529 or `x-should-retry: true`, and when the request never left
+    /// the client. It is never after a timeout or any other 5xx.
     ///
     /// Do not use this with a client that follows redirects, if the server redirects a POST that it
     /// has handled. A failure of the redirected request would look like a rejection of the POST.
@@ -278,14 +279,16 @@ impl<C: Clock<Delay: SendUnlessWasm> + Send + Sync + 'static> Middleware for Ret
         let mut stream = request.body_mut().take_if(|body| body.as_bytes().is_none());
         let progress = stream.as_mut().filter(|_| settings.timeout.is_some()).and_then(watch);
         let is_only_attempt = || policy.and_then(|own| own.attempt_limit()) == Some(1);
+        // A write is never hedged. The copy that lost may still arrive, after the caller's next write.
         let may_hedge = |_: &_| is_read(request.method()) && stream.is_none() && !is_only_attempt();
         let hedge = self.hedge_after.filter(may_hedge).map(|after| {
             let (retry, pause) = (retry.clone(), pause.clone());
             Box::new(Hedge { after, retry, pause, settings, has_sent_second: false.into() })
         });
+        let is_idempotent =
+            is_or_is_marked_idempotent(request.method(), request.headers(), extensions);
         let exchange = ReqwestExchange {
-            is_idempotent: options.assume_idempotent
-                || may_resend(request.method(), request.headers(), extensions),
+            safety: options.safety(is_idempotent, Safety::Unsafe),
             has_stream: stream.is_some(),
             request,
             stream: stream.map(Box::new),

@@ -5,7 +5,7 @@ use core::future::{pending, poll_fn};
 use core::time::Duration;
 use std::boxed::Box;
 
-use http::{Request, Response, StatusCode};
+use http::{Request, Response};
 use http_body::Body;
 use tower_service::Service;
 
@@ -14,16 +14,19 @@ use super::replay::Recording;
 use super::request_body::RequestBody;
 use crate::adapters::before::before;
 use crate::adapters::exchange::Exchange;
-use crate::adapters::http::{Idempotent, RetryReport, has_idempotency_key, may_resend};
+use crate::adapters::http::{
+    Idempotent, RetryReport, has_idempotency_key, is_or_is_marked_idempotent,
+};
 use crate::adapters::http_client::body::BoxError;
 use crate::adapters::http_client::errors::{is_lasting, never_connected};
 use crate::adapters::http_client::memory::{Lease, shrink};
+use crate::adapters::http_client::resend::{Fate, Safety, may_resend, would_mislead};
 use crate::adapters::http_client::response_body::ResponseBody;
 use crate::adapters::http_client::upload::{Upload, may_take_long};
-use crate::adapters::http_client::{HttpOptions, classify_reply, is_rejection, is_server_fault};
+use crate::adapters::http_client::{HttpOptions, classify_reply, trouble};
 use crate::adapters::progress::Progress;
 use crate::clock::Clock;
-use crate::controller::verdict::Verdict;
+use crate::controller::verdict::{Cause, Verdict};
 use crate::policy::Policy;
 use crate::retry::Retry;
 
@@ -35,15 +38,15 @@ pub(super) struct HttpRules {
 }
 
 impl HttpRules {
-    fn is_idempotent(&self, head: &Request<()>) -> bool {
-        self.options.assume_idempotent
-            || match &self.grpc {
-                Some(grpc) => {
-                    (grpc.is_idempotent)(head.uri().path())
-                        || head.extensions().get::<Idempotent>().is_some()
-                }
-                None => may_resend(head.method(), head.headers(), head.extensions()),
-            }
+    fn safety(&self, head: &Request<()>) -> Safety {
+        let Some(grpc) = &self.grpc else {
+            let is_idempotent =
+                is_or_is_marked_idempotent(head.method(), head.headers(), head.extensions());
+            return self.options.safety(is_idempotent, Safety::Unsafe);
+        };
+        let is_idempotent = (grpc.is_idempotent)(head.uri().path())
+            || head.extensions().get::<Idempotent>().is_some();
+        self.options.safety(is_idempotent, Safety::UnlessSent)
     }
 
     fn grpc_timeout(&self, request: &Request<()>) -> Option<Duration> {
@@ -62,7 +65,7 @@ pub(super) struct HttpExchange<'a, S, B, C> {
     head: &'a Request<()>,
     body: Recording<B>,
     progress: Option<Progress>,
-    is_idempotent: bool,
+    safety: Safety,
     /// The body is not known to be over the replay limit.
     may_fit: bool,
     rules: &'a HttpRules,
@@ -106,18 +109,25 @@ impl<'a, S, B: Body, C> HttpExchange<'a, S, B, C> {
         retry: &Retry<&'a C>,
         has_timeout: bool,
     ) -> Self {
-        let is_idempotent = rules.is_idempotent(head);
-        let may_resend = is_idempotent || rules.options.resend_rejected || rules.grpc.is_some();
+        let safety = rules.safety(head);
+        let is_worth_recording = may_resend(safety, Fate::Unsent);
         Self {
             service,
             head,
             progress: (has_timeout && may_take_long(&body)).then(Progress::default),
             may_fit: body.size_hint().lower() <= rules.replay_limit as u64,
-            body: Recording::new(body, may_resend.then_some(rules.replay_limit)),
-            is_idempotent,
+            body: Recording::new(body, is_worth_recording.then_some(rules.replay_limit)),
+            safety,
             rules,
             clock: retry.clock(),
             time_limit: retry.policy().elapsed_limit(),
+        }
+    }
+
+    fn fate<R>(&self, outcome: Result<&Reply<R>, &impl Debug>) -> Fate {
+        match outcome {
+            Ok(Reply { head, .. }) => Fate::of_response(head.status(), head.headers()),
+            Err(error) => Fate::of_error(never_connected(error)),
         }
     }
 }
@@ -186,7 +196,9 @@ where
         if self.rules.grpc.is_none() || grpc::code(reply.head.headers()).is_some() {
             return;
         }
-        let could_resend = self.is_idempotent && self.body.can_replay() && self.body.is_complete();
+        let could_resend = may_resend(self.safety, Fate::Unknown)
+            && self.body.can_replay()
+            && self.body.is_complete();
         if could_resend && reply.head.status().is_success() {
             reply.body.read_ahead(|_| 0).await;
         }
@@ -207,14 +219,11 @@ where
         }
     }
 
-    fn is_server_fault(&self, reply: &Reply<R>) -> bool {
-        is_server_fault(reply.head.status())
-            || self.rules.grpc.is_some() && grpc::is_server_fault(reply.judged_head().headers())
-    }
-
-    fn is_throttled(&self, reply: &Reply<R>) -> bool {
-        reply.head.status() == StatusCode::TOO_MANY_REQUESTS
-            || self.rules.grpc.is_some() && grpc::is_throttled(reply.judged_head().headers())
+    fn trouble(&self, reply: &Reply<R>) -> Option<Cause> {
+        let in_grpc =
+            self.rules.grpc.as_ref().and_then(|_| grpc::trouble(reply.judged_head().headers()));
+        let causes = [trouble(reply.head.status()), in_grpc].into_iter().flatten();
+        causes.max_by_key(|&cause| cause == Cause::Throttled)
     }
 
     async fn read_ahead(&mut self, reply: &mut Reply<R>) {
@@ -228,17 +237,14 @@ where
     }
 
     fn can_resend(&self, outcome: Option<Result<&Reply<R>, &S::Error>>) -> bool {
-        let was_not_processed = || match outcome {
-            Some(Ok(Reply { head, .. })) => {
-                self.may_fit
-                    && self.rules.options.resend_rejected
-                    && is_rejection(head.status(), head.headers())
-            }
-            Some(Err(error)) => never_connected(error),
-            None => false,
-        };
-        // A body is recorded only if the request is idempotent, or the options allow the other case.
-        self.body.can_replay() && (self.is_idempotent && self.may_fit || was_not_processed())
+        // A server that has answered is reading the body, which will then outgrow its recording.
+        let will_outgrow = !self.may_fit && matches!(outcome, Some(Ok(_)));
+        let fate = outcome.map_or(Fate::Unknown, |outcome| self.fate(outcome));
+        may_resend(self.safety, fate) && self.body.can_replay() && !will_outgrow
+    }
+
+    fn would_mislead(&self, earlier: Result<&Reply<R>, &S::Error>) -> bool {
+        would_mislead(self.head.method(), self.fate(earlier))
     }
 
     fn reserve_resend(&mut self) -> bool {

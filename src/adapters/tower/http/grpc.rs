@@ -9,14 +9,14 @@ use http::{HeaderMap, HeaderValue, Response};
 use crate::adapters::http::hint::{millis, texts};
 use crate::adapters::http::retry_after;
 use crate::adapters::http_client::response_body::BodyError;
-use crate::controller::verdict::Verdict;
+use crate::controller::verdict::{Cause, Verdict};
 
 const DEADLINE_EXCEEDED: i32 = 4;
 const RESOURCE_EXHAUSTED: i32 = 8;
 const UNAVAILABLE: i32 = 14;
 
-/// Those three, and `UNKNOWN`, `INTERNAL` and `DATA_LOSS`.
-const SERVER_FAULTS: [i32; 6] = [DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, UNAVAILABLE, 2, 13, 15];
+/// The numbers are `UNKNOWN`, `INTERNAL` and `DATA_LOSS`.
+const SERVER_FAULTS: [i32; 5] = [DEADLINE_EXCEEDED, UNAVAILABLE, 2, 13, 15];
 
 const STATUS: &str = "grpc-status";
 const PUSHBACK: &str = "grpc-retry-pushback-ms";
@@ -87,12 +87,11 @@ pub(super) fn deadline_exceeded() -> Response<()> {
     response
 }
 
-pub(super) fn is_server_fault(metadata: &HeaderMap) -> bool {
-    code(metadata).is_some_and(|code| SERVER_FAULTS.contains(&code))
-}
-
-pub(super) fn is_throttled(metadata: &HeaderMap) -> bool {
-    code(metadata) == Some(RESOURCE_EXHAUSTED)
+pub(super) fn trouble(metadata: &HeaderMap) -> Option<Cause> {
+    match code(metadata)? {
+        RESOURCE_EXHAUSTED => Some(Cause::Throttled),
+        code => SERVER_FAULTS.contains(&code).then_some(Cause::Fault),
+    }
 }
 
 pub(super) fn timeout(headers: &HeaderMap) -> Option<Duration> {

@@ -250,8 +250,8 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     }
 
     /// Also resends a request that is not idempotent, such as a POST, if the server did not process
-    /// it. That is after a 429, after `x-should-retry: true`, and after a connection that never
-    /// opened. It is never after a timeout or a plain 5xx.
+    /// it. That is after a 429, a 529 or `x-should-retry: true`, and when the request never left
+    /// the client. It is never after a timeout or any other 5xx.
     ///
     /// Do not use this with a client that follows redirects, if the server redirects a POST that it
     /// has handled. A failure of the redirected request would look like a rejection of the POST.
@@ -318,7 +318,8 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     }
 
     /// Records at most this much of a request's body, in place of 64 KiB. Recording never delays
-    /// the sending. A larger body is not sent again, unless its connection never opened.
+    /// the sending. A larger body is sent again only if its attempt failed before that much of
+    /// it had been read, as when the connection is refused.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
