@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use holdoff::Verdict;
 use holdoff::http::{Idempotent, classify, copy_if_idempotent, is_idempotent, retry_after};
+use holdoff::{Decision, Policy, RetryController, StopReason, Verdict};
 use http::{HeaderMap, Method, Request, StatusCode};
 
 fn headers(pairs: &[(&str, &str)]) -> HeaderMap {
@@ -165,20 +165,42 @@ fn a_header_of_over_four_kibibytes_is_no_hint() {
 }
 
 #[test]
-fn the_longest_of_openais_quotas_that_are_empty_is_a_hint() {
-    for (requests, tokens, millis) in [
-        (("9", "6m0s"), ("0", "21.5s"), Some(21_500.0)),
-        (("0", "20ms"), ("9", "21.5s"), Some(20.0)),
-        (("0", "1h1m0.5s"), ("0", "21.5s"), Some(3_660_500.0)),
-        (("0", "7"), ("0", "-9s"), Some(7000.0)),
-        (("1", "1s"), ("0", "soon"), None),
+fn the_time_until_one_of_openais_quotas_is_full_again_is_no_hint() {
+    for reset in ["59.98s", "18446744073709551615s1000ms"] {
+        let quota = headers(&[
+            ("x-ratelimit-remaining-requests", "0"),
+            ("x-ratelimit-reset-requests", reset),
+            ("x-ratelimit-remaining-tokens", "0"),
+            ("x-ratelimit-reset-tokens", reset),
+        ]);
+        assert_eq!(classify(StatusCode::TOO_MANY_REQUESTS, &quota), Verdict::Retry);
+    }
+}
+
+#[test]
+fn a_403_whose_time_to_come_back_has_just_passed_is_retried() {
+    let date = ("date", "Sun, 06 Nov 2005 08:49:00 GMT");
+    let verdict = |pairs: &[_]| classify(StatusCode::FORBIDDEN, &headers(pairs));
+    let reset = |remaining| {
+        [date, ("x-ratelimit-remaining", remaining), ("x-ratelimit-reset", "1131266939")]
+    };
+    assert_eq!([verdict(&reset("0")), verdict(&reset("1"))], [Verdict::Retry, Verdict::Stop]);
+    assert_eq!(verdict(&[date, ("retry-after", "Sun, 06 Nov 2005 08:48:59 GMT")]), Verdict::Retry);
+}
+
+#[test]
+fn the_largest_value_of_each_number_is_a_hint_too_long_to_wait_for() {
+    let most = u64::MAX.to_string();
+    for (name, value) in [
+        ("retry-after", most.as_str()),
+        ("retry-after", "Fri, 31 Dec 9999 23:59:59 GMT"),
+        ("retry-after-ms", &most),
+        ("ratelimit", "a;r=0;t=999999999999999"),
+        ("x-ratelimit-reset", &most),
     ] {
-        let pairs = [
-            ("x-ratelimit-remaining-requests", requests.0),
-            ("x-ratelimit-reset-requests", requests.1),
-            ("x-ratelimit-remaining-tokens", tokens.0),
-            ("x-ratelimit-reset-tokens", tokens.1),
-        ];
-        assert_eq!(hint_in_ms(&pairs), millis, "{pairs:?}");
+        let pairs = headers(&[(name, value), ("x-ratelimit-remaining", "0")]);
+        let verdict = classify(StatusCode::TOO_MANY_REQUESTS, &pairs);
+        let decision = RetryController::new(0).on_failure(&Policy::DEFAULT, verdict, 0, 0);
+        assert_eq!(decision, Decision::Stop(StopReason::HintTooLong), "{name}");
     }
 }

@@ -5,23 +5,28 @@ use core::time::Duration;
 use http::HeaderMap;
 use http::header::DATE;
 
+/// What a header says of the time to wait.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Wait {
+    /// It names a time that has passed.
+    Over,
+    For(Duration),
+}
+
 /// Reads one header's text, and may consult the others.
-type Reader = fn(&str, &HeaderMap) -> Option<Duration>;
+type Reader = fn(&str, &HeaderMap) -> Option<Wait>;
 
 /// The first that is present and readable is the hint.
+///
+/// OpenAI's `x-ratelimit-reset-*` are left out. They give the time until a quota is full again, which
+/// can be a day, and not the time until the next request is admitted.
 const HINTS: [(&str, Reader); 6] = [
-    ("retry-after-ms", millis),
-    ("x-ms-retry-after-ms", millis),
-    ("x-amz-retry-after", millis),
+    ("retry-after-ms", in_millis),
+    ("x-ms-retry-after-ms", in_millis),
+    ("x-amz-retry-after", in_millis),
     ("retry-after", seconds_or_date),
     ("ratelimit", longest_spent_quota),
     ("x-ratelimit-reset", reset_of_spent_quota),
-];
-
-/// OpenAI's quotas, as the header for what remains and the one for the time to its reset.
-const QUOTAS: [(&str, &str); 2] = [
-    ("x-ratelimit-remaining-requests", "x-ratelimit-reset-requests"),
-    ("x-ratelimit-remaining-tokens", "x-ratelimit-reset-tokens"),
 ];
 
 /// A longer header is no hint, and is not parsed.
@@ -30,10 +35,9 @@ const LONGEST_TEXT: usize = 4096;
 /// How long the server asked clients to wait.
 ///
 /// This reads `Retry-After`, in seconds or as a date; `retry-after-ms` and its Azure and AWS
-/// spellings; and, when no quota remains, `RateLimit`, `x-ratelimit-reset`,
-/// `x-ratelimit-reset-requests` and `x-ratelimit-reset-tokens`. A date counts from the
-/// response's `Date` header if it has one, so that clock skew does not matter. Negative and
-/// unreadable values, and dates in the past, are no hint. Huge values saturate.
+/// spellings; and, when no quota remains, `RateLimit` and `x-ratelimit-reset`. A date counts from
+/// the response's `Date` header if it has one, so that clock skew does not matter. Negative and
+/// unreadable values, values over 4 KiB, and dates in the past are no hint. Huge values saturate.
 ///
 /// ```
 /// use http::{HeaderMap, HeaderValue};
@@ -46,49 +50,56 @@ const LONGEST_TEXT: usize = 4096;
 /// ```
 #[must_use]
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    // A header may be repeated, as a list may be split over several lines.
-    HINTS
-        .iter()
-        .find_map(|(name, read)| texts(headers, name).filter_map(|text| read(text, headers)).max())
-        .or_else(|| longest_named_quota(headers))
+    waits(headers).find_map(|wait| match wait {
+        Wait::For(hint) => Some(hint),
+        Wait::Over => None,
+    })
 }
 
-pub(crate) fn millis(text: &str, _: &HeaderMap) -> Option<Duration> {
+/// Whether the server named a time to come back, even one that has passed.
+pub(super) fn names_a_time(headers: &HeaderMap) -> bool {
+    waits(headers).next().is_some()
+}
+
+fn waits(headers: &HeaderMap) -> impl Iterator<Item = Wait> {
+    // A header may be repeated, as a list may be split over several lines.
+    HINTS.iter().filter_map(|(name, read)| {
+        texts(headers, name).filter_map(|text| read(text, headers)).max()
+    })
+}
+
+fn in_millis(text: &str, _: &HeaderMap) -> Option<Wait> {
+    millis(text).map(Wait::For)
+}
+
+pub(crate) fn millis(text: &str) -> Option<Duration> {
     Some(from_seconds(decimal(text)? / 1000.0))
 }
 
-fn seconds_or_date(text: &str, headers: &HeaderMap) -> Option<Duration> {
-    decimal(text).map(from_seconds).or_else(|| until(since_epoch(text)?, headers))
+fn seconds_or_date(text: &str, headers: &HeaderMap) -> Option<Wait> {
+    decimal(text).map(from_seconds).map(Wait::For).or_else(|| until(since_epoch(text)?, headers))
 }
 
 /// The IETF's `"name";r=0;t=55`, where `r` is the quota that remains and `t` the seconds to its reset.
 /// Later drafts call them `a` and `w`.
-fn longest_spent_quota(text: &str, _: &HeaderMap) -> Option<Duration> {
+fn longest_spent_quota(text: &str, _: &HeaderMap) -> Option<Wait> {
     let reset = |quota: &sfv::ListEntry| {
         let sfv::ListEntry::Item(quota) = quota else { return None };
         let number = |name: &str| u64::try_from(quota.params.get(name)?.as_integer()?).ok();
         let is_spent = number("r").or_else(|| number("a")) == Some(0);
         number("t").or_else(|| number("w")).filter(|_| is_spent).map(Duration::from_secs)
     };
-    sfv::Parser::new(text).parse::<sfv::List>().ok()?.iter().filter_map(reset).max()
+    sfv::Parser::new(text).parse::<sfv::List>().ok()?.iter().filter_map(reset).max().map(Wait::For)
 }
 
 /// GitHub gives seconds since 1970. Others give milliseconds since then, or seconds from now, and
 /// the three are far apart.
-fn reset_of_spent_quota(text: &str, headers: &HeaderMap) -> Option<Duration> {
+fn reset_of_spent_quota(text: &str, headers: &HeaderMap) -> Option<Wait> {
     match decimal(text).filter(|_| is_zero(headers, "x-ratelimit-remaining"))? {
         millis @ 1e12.. => until(from_seconds(millis / 1000.0), headers),
         seconds @ 1e8.. => until(from_seconds(seconds), headers),
-        seconds => Some(from_seconds(seconds)),
+        seconds => Some(Wait::For(from_seconds(seconds))),
     }
-}
-
-/// The times are written like `21.5s` or `6m0s`, or as a number of seconds.
-fn longest_named_quota(headers: &HeaderMap) -> Option<Duration> {
-    let spent = QUOTAS.iter().filter(|(remaining, _)| is_zero(headers, remaining));
-    let read =
-        |text| decimal(text).map(from_seconds).or_else(|| humantime::parse_duration(text).ok());
-    spent.flat_map(|(_, reset)| texts(headers, reset)).filter_map(read).max()
 }
 
 fn is_zero(headers: &HeaderMap, name: &str) -> bool {
@@ -113,8 +124,9 @@ fn since_epoch(date: &str) -> Option<Duration> {
     httpdate::parse_http_date(date).ok()?.duration_since(std::time::UNIX_EPOCH).ok()
 }
 
-fn until(then: Duration, headers: &HeaderMap) -> Option<Duration> {
+fn until(then: Duration, headers: &HeaderMap) -> Option<Wait> {
     // Through `web_time`, because the standard library's clock panics in a browser.
     let local_time = || web_time::UNIX_EPOCH.elapsed().ok();
-    then.checked_sub(texts(headers, DATE.as_str()).find_map(since_epoch).or_else(local_time)?)
+    let now = texts(headers, DATE.as_str()).find_map(since_epoch).or_else(local_time)?;
+    Some(then.checked_sub(now).map_or(Wait::Over, Wait::For))
 }

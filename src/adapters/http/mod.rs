@@ -41,8 +41,8 @@ pub struct Idempotent;
 /// Says whether a response is worth retrying.
 ///
 /// It retries 408, 429, 500, 502 to 504, 520 to 524 and 529, after the server's [hint](retry_after())
-/// if there is one. It retries 403, 413 and 530 only if there is a hint. Any other status, a success
-/// included, gives [`Verdict::Stop`].
+/// if there is one. It retries 403, 413 and 530 only if they name a time to come back, even one that
+/// has just passed. Any other status, a success included, gives [`Verdict::Stop`].
 ///
 /// On a 4xx or 5xx, an `x-should-retry` or `Stripe-Should-Retry` header of `true` or `false` overrides
 /// those lists.
@@ -60,13 +60,13 @@ pub fn classify(status: StatusCode, headers: &HeaderMap) -> Verdict {
     }
     let names = ["x-should-retry", "stripe-should-retry"].into_iter();
     let told = names.filter_map(|name| should_retry(headers, name)).min();
-    let without_hint = match (status.as_u16(), told) {
+    match (status.as_u16(), told) {
         (_, Some(false)) => return Verdict::Stop,
-        (_, Some(true)) | (408 | 429 | 500 | 502..=504 | 520..=524 | 529, _) => Verdict::Retry,
-        (403 | 413 | 530, _) => Verdict::Stop,
+        (_, Some(true)) | (408 | 429 | 500 | 502..=504 | 520..=524 | 529, _) => {}
+        (403 | 413 | 530, _) if hint::names_a_time(headers) => {}
         _ => return Verdict::Stop,
-    };
-    retry_after(headers).map_or(without_hint, Verdict::RetryAfter)
+    }
+    retry_after(headers).map_or(Verdict::Retry, Verdict::RetryAfter)
 }
 
 pub(super) fn is_error(status: StatusCode) -> bool {

@@ -10,7 +10,7 @@ use holdoff::{Decision, ManualClock, Policy, Retry, RetryController, StopReason,
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use tower::{Layer, ServiceExt, service_fn};
 
-const NAMES: [&str; 17] = [
+const NAMES: [&str; 13] = [
     "retry-after",
     "date",
     "retry-after-ms",
@@ -24,10 +24,6 @@ const NAMES: [&str; 17] = [
     "grpc-retry-pushback-ms",
     "grpc-timeout",
     "stripe-should-retry",
-    "x-ratelimit-remaining-requests",
-    "x-ratelimit-reset-requests",
-    "x-ratelimit-remaining-tokens",
-    "x-ratelimit-reset-tokens",
 ];
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

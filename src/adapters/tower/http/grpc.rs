@@ -53,7 +53,7 @@ impl GrpcRules {
             return retry_after(metadata).map_or(Verdict::Retry, Verdict::RetryAfter);
         }
         // A negative or unreadable value asks for no retry.
-        let pushback = texts(metadata, PUSHBACK).next().and_then(|text| millis(text, metadata));
+        let pushback = texts(metadata, PUSHBACK).next().and_then(millis);
         pushback.map_or(Verdict::Stop, Verdict::RetryAfter)
     }
 }
@@ -72,8 +72,15 @@ pub(super) fn with_status(
     let is_proxys = matches!(head.status().as_u16(), 429 | 502..=504);
     let mut copy = (is_proxys || early_end.is_some()).then(|| head.clone())?;
     match early_end {
-        Some(Ok(trailers)) => copy.headers_mut().extend(trailers.clone()),
-        Some(Err(_)) | None => drop(copy.headers_mut().insert(STATUS, UNAVAILABLE.into())),
+        // `extend` and `insert` panic if the server has sent more headers than a map can hold.
+        Some(Ok(trailers)) => {
+            for (name, value) in trailers {
+                copy.headers_mut().try_append(name, value.clone()).ok()?;
+            }
+        }
+        Some(Err(_)) | None => {
+            drop(copy.headers_mut().try_insert(STATUS, UNAVAILABLE.into()).ok()?)
+        }
     }
     Some(copy)
 }
