@@ -84,7 +84,7 @@ mod sealed;
 mod send;
 
 #[cfg(feature = "http")]
-pub use adapters::http;
+pub use adapters::http_rules as http;
 #[cfg(feature = "reqwest")]
 pub use adapters::reqwest;
 #[cfg(feature = "tower")]

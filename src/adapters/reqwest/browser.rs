@@ -6,9 +6,9 @@ use bytes::Bytes;
 use reqwest_middleware::Error;
 use reqwest_middleware::reqwest::{Body, Response};
 
-use crate::adapters::http::RetryReport;
-use crate::adapters::http_client::memory::{MOST_PER_BODY, Memory};
-use crate::adapters::progress::Progress;
+use crate::adapters::call::progress::Progress;
+use crate::adapters::http_rules::RetryReport;
+use crate::adapters::transport::memory::{MOST_PER_BODY, Memory};
 
 pub(super) struct Reply {
     pub(super) response: Response,

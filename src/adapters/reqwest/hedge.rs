@@ -10,9 +10,9 @@ use reqwest_middleware::reqwest::{Request, Response};
 
 use super::exchange::ReqwestExchange;
 use super::platform::Reply;
-use crate::adapters::judge::judge;
-use crate::adapters::pause::Pause;
-use crate::adapters::settings::Settings;
+use crate::adapters::call::judge::judge;
+use crate::adapters::call::pause::Pause;
+use crate::adapters::call::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::verdict::Cause;
 use crate::retry::Retry;

@@ -12,13 +12,13 @@ use http_body::{Body as _, Frame};
 use reqwest_middleware::Error;
 use reqwest_middleware::reqwest::{Body, Response, ResponseBuilderExt};
 
-use crate::adapters::before::before;
 use crate::adapters::call::READ_AHEAD_TIMEOUT;
-use crate::adapters::http::RetryReport;
-use crate::adapters::http_client::memory::{Lease, MOST_PER_BODY, Memory, shrink};
-use crate::adapters::http_client::response_body::ResponseBody;
-use crate::adapters::http_client::upload::{Upload, may_take_long};
-use crate::adapters::progress::Progress;
+use crate::adapters::call::before::before;
+use crate::adapters::call::progress::Progress;
+use crate::adapters::http_rules::RetryReport;
+use crate::adapters::transport::memory::{Lease, MOST_PER_BODY, Memory, shrink};
+use crate::adapters::transport::response_body::ResponseBody;
+use crate::adapters::transport::upload::{Upload, may_take_long};
 
 /// A response that a waiting call can hold without its connection.
 pub(super) struct Reply {

@@ -5,7 +5,7 @@ use core::time::Duration;
 
 use tower_service::Service;
 
-use crate::adapters::exchange::Exchange;
+use crate::adapters::call::exchange::Exchange;
 use crate::controller::verdict::Verdict;
 
 /// Gives `None` for a request that must not be sent twice.

@@ -11,7 +11,7 @@ use tower_service::Service;
 use super::exchange::{CopyExchange, CopyRequest};
 use super::service::RetryService;
 use crate::adapters::call::Call;
-use crate::adapters::settings::Settings;
+use crate::adapters::call::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::budget::Budget;
 use crate::controller::verdict::Verdict;

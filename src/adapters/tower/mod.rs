@@ -3,15 +3,15 @@
 
 mod exchange;
 #[cfg(feature = "http")]
-mod http;
+mod http_layer;
 mod layer;
 mod service;
 
 #[cfg(feature = "http")]
-pub use self::http::layer::{HttpRetryLayer, HttpRetryService};
+pub use self::http_layer::layer::{HttpRetryLayer, HttpRetryService};
 #[cfg(feature = "http")]
-pub use self::http::request_body::RequestBody;
+pub use self::http_layer::request_body::RequestBody;
 pub use self::layer::RetryLayer;
 pub use self::service::{ResponseFuture, RetryService};
 #[cfg(feature = "http")]
-pub use super::http_client::response_body::{BodyError, ResponseBody};
+pub use super::transport::response_body::{BodyError, ResponseBody};

@@ -6,7 +6,7 @@ use std::hash::RandomState;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::vec::Vec;
 
-use crate::adapters::pause::Pause;
+use crate::adapters::call::pause::Pause;
 use crate::controller::budget::Budget;
 
 const MOST_ORIGINS: usize = 1024;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 
 use super::body::{plus, poll_bytes};
-use crate::adapters::progress::Progress;
+use crate::adapters::call::progress::Progress;
 
 /// A client takes the next frame when it has sent the last, so a large frame is handed over in
 /// slices of this size. That copies nothing.

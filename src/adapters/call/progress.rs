@@ -16,13 +16,13 @@ struct State {
 }
 
 impl Progress {
-    pub(super) fn advance(&self) {
+    pub(crate) fn advance(&self) {
         let old = mem::replace(&mut *self.lock(), State { has_advanced: true, call: None });
         old.call.into_iter().for_each(Waker::wake);
     }
 
     /// Ready if the upload has advanced since this was last ready.
-    pub(super) fn poll_advanced(&self, cx: &mut Context<'_>) -> Poll<()> {
+    pub(crate) fn poll_advanced(&self, cx: &mut Context<'_>) -> Poll<()> {
         let waiting = State { has_advanced: false, call: Some(cx.waker().clone()) };
         let old = mem::replace(&mut *self.lock(), waiting);
         if old.has_advanced { Poll::Ready(()) } else { Poll::Pending }

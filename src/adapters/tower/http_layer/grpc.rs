@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, Response};
 
-use crate::adapters::http::hint::{millis, texts};
-use crate::adapters::http::retry_after;
-use crate::adapters::http_client::response_body::BodyError;
+use crate::adapters::http_rules::hint::{millis, texts};
+use crate::adapters::http_rules::retry_after;
+use crate::adapters::transport::response_body::BodyError;
 use crate::controller::verdict::{Cause, Verdict};
 
 const DEADLINE_EXCEEDED: i32 = 4;

@@ -5,12 +5,12 @@ use core::task::{Context, Poll};
 
 /// Gives the output of `work`, or `Err` with that of `limit` if that ends first. `limit` is not
 /// polled unless `work` has to wait, so it can put off making a timer until then.
-pub(super) fn before<L: Future, W: Future>(limit: L, work: W) -> Before<L, W> {
+pub(crate) fn before<L: Future, W: Future>(limit: L, work: W) -> Before<L, W> {
     Before { limit, work }
 }
 
 pin_project_lite::pin_project! {
-    pub(super) struct Before<L, W> {
+    pub(crate) struct Before<L, W> {
         #[pin]
         limit: L,
         #[pin]

@@ -20,7 +20,7 @@ struct Hint {
 impl Pause {
     /// Of two hints, the one that ends later holds. But one that is over `limit` never displaces or
     /// outlasts one that is not, because calls would ignore it and so send during the other.
-    pub(super) fn begin(&self, length: Duration, limit: Duration, now: u64) {
+    pub(crate) fn begin(&self, length: Duration, limit: Duration, now: u64) {
         let new = Hint {
             length,
             end: now.saturating_add(nanos(length)),
@@ -32,7 +32,7 @@ impl Pause {
     }
 
     /// What is left of the pause, and the length of the hint that began it.
-    pub(super) fn remaining(&self, now: impl FnOnce() -> u64) -> Option<(Duration, Duration)> {
+    pub(crate) fn remaining(&self, now: impl FnOnce() -> u64) -> Option<(Duration, Duration)> {
         let Hint { length, end, .. } = (*self.lock())?;
         let left = end.checked_sub(now()).filter(|&left| left > 0);
         if left.is_none() {
@@ -43,7 +43,7 @@ impl Pause {
 
     /// Whether there is a pause that no call has yet seen the end of.
     #[cfg(feature = "http")]
-    pub(super) fn is_set(&self) -> bool {
+    pub(crate) fn is_set(&self) -> bool {
         self.lock().is_some()
     }
 

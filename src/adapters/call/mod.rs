@@ -6,6 +6,13 @@
 //! A client may have many thousands of calls waiting. The futures that most calls never need are
 //! boxed, so that they take no room in the others.
 
+pub(super) mod before;
+pub(super) mod exchange;
+pub(super) mod judge;
+pub(super) mod pause;
+pub(super) mod progress;
+pub(super) mod settings;
+
 use core::future::{pending, poll_fn};
 use core::pin::pin;
 use core::task::Poll;
@@ -13,12 +20,12 @@ use core::time::Duration;
 use std::boxed::Box;
 use std::sync::Arc;
 
-use super::before::before;
-use super::exchange::{Exchange, Outcome};
-use super::judge::judge;
-use super::pause::Pause;
-use super::progress::Progress;
-use super::settings::Settings;
+use self::before::before;
+use self::exchange::{Exchange, Outcome};
+use self::judge::judge;
+use self::pause::Pause;
+use self::progress::Progress;
+use self::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::verdict::{Cause, StopReason, Verdict};
 use crate::controller::wait::Sleep;
@@ -30,24 +37,24 @@ use crate::retry::timeout::last_outcome;
 const STATUS_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How long a waiting call reads a failed response, and so holds its connection.
-pub(super) const READ_AHEAD_TIMEOUT: Duration = Duration::from_secs(1);
+pub(crate) const READ_AHEAD_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub(super) struct Call<'a, C, X: Exchange> {
+pub(crate) struct Call<'a, C, X: Exchange> {
     settings: &'a Settings<C, X::Request, X::Response, X::Error>,
     session: Session<Retry<&'a C>>,
     pause: Option<Arc<Pause>>,
     /// How long the next attempt has been paused.
     paused: Duration,
     last: Option<Outcome<X>>,
-    pub(super) exchange: X,
-    pub(super) attempts: u32,
+    pub(crate) exchange: X,
+    pub(crate) attempts: u32,
     /// `None` if the call ended with a success.
-    pub(super) gave_up: Option<StopReason>,
+    pub(crate) gave_up: Option<StopReason>,
 }
 
 impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
     /// `pause` is that of the request's origin, if the adapter pauses on hints.
-    pub(super) fn new(
+    pub(crate) fn new(
         settings: &'a Settings<C, X::Request, X::Response, X::Error>,
         retry: Retry<&'a C>,
         pause: Option<Arc<Pause>>,
@@ -69,7 +76,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         }
     }
 
-    pub(super) async fn run(&mut self) -> Outcome<X> {
+    pub(crate) async fn run(&mut self) -> Outcome<X> {
         self.gave_up = self.retry_until_success().await.err();
         self.last.take().expect("a call gives up only while it has an outcome")
     }

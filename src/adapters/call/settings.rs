@@ -18,45 +18,45 @@ type Listener<R, E> = Arc<dyn Fn(Result<&R, &E>, RetryEvent) + Send + Sync>;
 type MakeError<E> = Arc<dyn Fn() -> E + Send + Sync>;
 
 /// `Q`, `R` and `E` are the request, the response and the error, as the caller's closures see them.
-pub(super) struct Settings<C, Q, R, E> {
-    pub(super) retry: Retry<C>,
+pub(crate) struct Settings<C, Q, R, E> {
+    pub(crate) retry: Retry<C>,
     has_budget: bool,
-    pub(super) waits_for_budget: bool,
-    pub(super) timeout: Option<(Duration, MakeError<E>)>,
+    pub(crate) waits_for_budget: bool,
+    pub(crate) timeout: Option<(Duration, MakeError<E>)>,
     rules: Vec<Rule<Q, R, E>>,
     listeners: Vec<Listener<R, E>>,
 }
 
 impl<C, Q, R, E> Settings<C, Q, R, E> {
-    pub(super) fn new(retry: Retry<C>) -> Self {
+    pub(crate) fn new(retry: Retry<C>) -> Self {
         let (rules, listeners) = (Vec::new(), Vec::new());
         Self { retry, has_budget: true, waits_for_budget: true, timeout: None, rules, listeners }
     }
 
-    pub(super) fn remove_budget(&mut self) {
+    pub(crate) fn remove_budget(&mut self) {
         self.has_budget = false;
         self.retry.remove_budget();
     }
 
-    pub(super) fn add_error_rule(&mut self, rule: impl Fn(&E) -> Verdict + Send + Sync + 'static) {
+    pub(crate) fn add_error_rule(&mut self, rule: impl Fn(&E) -> Verdict + Send + Sync + 'static) {
         self.rules.push(Arc::new(move |_, outcome| outcome.err().map(&rule)));
     }
 
-    pub(super) fn add_response_rule(
+    pub(crate) fn add_response_rule(
         &mut self,
         rule: impl Fn(&Q, &R) -> Verdict + Send + Sync + 'static,
     ) {
         self.rules.push(Arc::new(move |request, outcome| Some(rule(request, outcome.ok()?))));
     }
 
-    pub(super) fn add_listener(
+    pub(crate) fn add_listener(
         &mut self,
         listener: impl Fn(Result<&R, &E>, RetryEvent) + Send + Sync + 'static,
     ) {
         self.listeners.push(Arc::new(listener));
     }
 
-    pub(super) fn add_timeout(
+    pub(crate) fn add_timeout(
         &mut self,
         per_attempt: Duration,
         error: impl Fn() -> E + Send + Sync + 'static,
@@ -66,7 +66,7 @@ impl<C, Q, R, E> Settings<C, Q, R, E> {
 
     /// The `Retry` for one call, which may have a policy of its own. `default_budget` is called if
     /// the caller has neither given a budget nor turned it off.
-    pub(super) fn for_call(
+    pub(crate) fn for_call(
         &self,
         policy: Option<Policy>,
         default_budget: impl FnOnce() -> Arc<Budget>,
@@ -77,13 +77,13 @@ impl<C, Q, R, E> Settings<C, Q, R, E> {
     }
 
     /// What the caller's rules make of `outcome`, if any of them applies to it.
-    pub(super) fn verdict(&self, request: &Q, outcome: Result<&R, &E>) -> Option<Verdict> {
+    pub(crate) fn verdict(&self, request: &Q, outcome: Result<&R, &E>) -> Option<Verdict> {
         let add =
             |verdict, rule: &Rule<Q, R, E>| Verdict::stricter(verdict, || rule(request, outcome));
         self.rules.iter().fold(None, add)
     }
 
-    pub(super) fn notify(&self, outcome: Result<&R, &E>, event: RetryEvent) {
+    pub(crate) fn notify(&self, outcome: Result<&R, &E>, event: RetryEvent) {
         self.listeners.iter().for_each(|listener| listener(outcome, event));
     }
 }
