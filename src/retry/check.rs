@@ -11,6 +11,7 @@ use super::attempts::Attempts;
 use super::cancel::AsyncSignal;
 use super::error::RetryError;
 use super::hooks::HookSet;
+use super::outcome::{ErrorSlot, ValueHook};
 use super::session::TimerOf;
 use crate::clock::Clock;
 use crate::controller::wait::Sleep;
@@ -24,6 +25,8 @@ pin_project_lite::pin_project! {
         pub(super) attempts: &'a mut Attempts<R, H, S>,
         // The first poll takes this.
         pub(super) result: Option<Result<T, E>>,
+        // What the run gives up with if this is polled after its deadline.
+        pub(super) error: Option<E>,
         #[pin]
         pub(super) timer: TimerOf<R>,
     }
@@ -47,10 +50,14 @@ where
                 Err(rejected) => rejected,
             };
             let Attempts { session, hooks, .. } = attempts;
-            let wait = session.reject(hooks, rejected, cancelled, Sleep::Interruptible)?;
+            let (wait, error) = session.reject(hooks, rejected, cancelled, Sleep::Interruptible)?;
+            *this.error = error.and_then(|error| hooks.values().unwrap(error));
             this.timer.set(session.start_timer(wait));
         }
-        let ended = ready!(attempts.session.poll_wait(this.timer, cancelled, cx));
-        Poll::Ready(attempts.session.resume(attempts.hooks.slot(), ended).map(|()| None))
+        let has_error = this.error.is_some() || attempts.hooks.slot().is_full();
+        let ended = ready!(attempts.session.poll_wait(this.timer, cancelled, has_error, cx));
+        let error = this.error.take().map(|error| attempts.hooks.values().wrap(error));
+        let mut error = error.or_else(|| attempts.hooks.slot().take());
+        Poll::Ready(attempts.session.resume(&mut error, ended).map(|()| None))
     }
 }

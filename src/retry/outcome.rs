@@ -39,6 +39,10 @@ pub trait ValueHook<T, E>: Sealed {
 
     #[doc(hidden)]
     fn wrap(&self, error: E) -> Self::Error;
+
+    /// The reverse of `wrap`.
+    #[doc(hidden)]
+    fn unwrap(&self, error: Self::Error) -> Option<E>;
 }
 
 impl<T, E> ValueHook<T, E> for () {
@@ -51,6 +55,10 @@ impl<T, E> ValueHook<T, E> for () {
     fn wrap(&self, error: E) -> E {
         error
     }
+
+    fn unwrap(&self, error: E) -> Option<E> {
+        Some(error)
+    }
 }
 
 impl<T, E, P: FnMut(&T) -> bool> ValueHook<T, E> for Until<P> {
@@ -62,6 +70,10 @@ impl<T, E, P: FnMut(&T) -> bool> ValueHook<T, E> for Until<P> {
 
     fn wrap(&self, error: E) -> Self::Error {
         PollError::Failed(error)
+    }
+
+    fn unwrap(&self, error: Self::Error) -> Option<E> {
+        error.into_result().err()
     }
 }
 
@@ -78,13 +90,20 @@ impl<T, E, P: FnMut(&T) -> Verdict> ValueHook<T, E> for ClassifyValue<P> {
     fn wrap(&self, error: E) -> Self::Error {
         PollError::Failed(error)
     }
+
+    fn unwrap(&self, error: Self::Error) -> Option<E> {
+        error.into_result().err()
+    }
 }
 
 /// Where a run puts its last error: `Option<X>` keeps it, and `()` drops it, so that the run is
 /// `Send` even if the error is not. `cancel_on`, `timeout` and `wait_for_budget` choose the first.
 pub trait ErrorSlot<X>: Sealed {
+    /// Gives the error back if it has no room.
     #[doc(hidden)]
-    fn keep(&mut self, _error: X) {}
+    fn keep(&mut self, error: X) -> Option<X> {
+        Some(error)
+    }
 
     #[doc(hidden)]
     fn take(&mut self) -> Option<X> {
@@ -100,8 +119,9 @@ pub trait ErrorSlot<X>: Sealed {
 impl<X> ErrorSlot<X> for () {}
 
 impl<X> ErrorSlot<X> for Option<X> {
-    fn keep(&mut self, error: X) {
+    fn keep(&mut self, error: X) -> Option<X> {
         *self = Some(error);
+        None
     }
 
     fn take(&mut self) -> Option<X> {

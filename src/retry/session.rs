@@ -13,7 +13,7 @@ use super::timer::Timer;
 use crate::clock::{Clock, TimeSource};
 use crate::controller::RetryController;
 use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
-use crate::controller::wait::Sleep;
+use crate::controller::wait::{Fallback, Sleep};
 
 pub(super) type TimerOf<R> = Timer<<<R as AsRetry>::Clock as Clock>::Delay>;
 
@@ -132,11 +132,15 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
 
     /// Every wait ends here. Gives a further wait, or `None` if the attempt may start.
     #[inline(always)]
-    pub(crate) fn end_wait(&mut self, cancelled: bool) -> Result<Option<Duration>, StopReason> {
+    pub(crate) fn end_wait(
+        &mut self,
+        cancelled: bool,
+        fallback: Fallback,
+    ) -> Result<Option<Duration>, StopReason> {
         if cancelled {
             return Err(self.stop_waiting(StopReason::Cancelled));
         }
-        match self.controller.end_wait(&self.retry) {
+        match self.controller.end_wait(&self.retry, fallback) {
             Ok(further) => Ok(further.inspect(|&wait| self.report_held_back(wait))),
             Err(reason) => {
                 self.report_giving_up(reason);
@@ -153,6 +157,9 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     /// Handles an attempt that did not succeed. Gives the wait before the next, or the run's error.
+    ///
+    /// With the wait comes the attempt's error, if the hooks have no place for it and a deadline
+    /// could pass during that wait.
     #[inline(always)]
     pub(super) fn reject<T, E, H: HookSet<T, E>>(
         &mut self,
@@ -160,7 +167,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         rejected: Rejected<E, H::Error>,
         cancelled: bool,
         sleep: Sleep,
-    ) -> Result<Duration, RetryError<H::Error>> {
+    ) -> Result<(Duration, Option<H::Error>), RetryError<H::Error>> {
         let (verdict, cause, error) = match rejected {
             Rejected::Error(error) => (hooks.errors().verdict(&error), Cause::Error, Ok(error)),
             Rejected::TimedOut(error, limit) => (hooks.errors().verdict(&error), limit, Ok(error)),
@@ -179,8 +186,8 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         let last = error.map_or_else(|not_ready| not_ready, |error| hooks.values().wrap(error));
         match decision {
             Ok(event) => {
-                hooks.slot().keep(last);
-                Ok(event.delay)
+                let has_deadline = self.retry.as_retry().policy.max_elapsed.is_some();
+                Ok((event.delay, hooks.slot().keep(last).filter(|_| has_deadline)))
             }
             Err(reason) => {
                 Err(self.give_up(last_outcome(cause, verdict, hooks.slot().take(), last), reason))
@@ -200,6 +207,7 @@ impl<R: AsRetry<Clock: Clock>> Session<R> {
         &mut self,
         mut timer: Pin<&mut TimerOf<R>>,
         cancelled: bool,
+        has_error: bool,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), StopReason>> {
         loop {
@@ -207,7 +215,7 @@ impl<R: AsRetry<Clock: Clock>> Session<R> {
                 timer.as_mut().stop();
             }
             ready!(timer.as_mut().poll(cx));
-            match self.end_wait(cancelled)? {
+            match self.end_wait(cancelled, Fallback::whole_if(has_error))? {
                 Some(further) => timer.set(self.start_timer(further)),
                 None => return Poll::Ready(Ok(())),
             }

@@ -2,10 +2,11 @@
 //!
 //! An attempt may take its `timeout`, or what remains of `max_elapsed` if that is less. When
 //! `max_elapsed` cuts it short, the run ends with the outcome of the attempt before, because that
-//! says what is wrong with the service and a timeout of a few milliseconds does not.
+//! says what is wrong with the service and a timeout of a few milliseconds does not. `last_outcome`
+//! has the exception.
 
 use core::pin::Pin;
-use core::task::{Context, Poll, ready};
+use core::task::{Context, Poll};
 use core::time::Duration;
 
 use super::as_retry::AsRetry;
@@ -14,24 +15,28 @@ use crate::clock::Clock;
 use crate::controller::verdict::{Cause, Verdict};
 
 impl<R: AsRetry<Clock: Clock>> Session<R> {
-    /// Call this while an attempt is pending. It starts `timer` the first time, and is ready with
-    /// the limit that was reached when the attempt's time is up.
+    /// Call this while an attempt is pending. It starts `timer` the first time, and is ready when
+    /// the attempt's time is up.
     pub(super) fn poll_timeout(
         &self,
         timer: Pin<&mut TimerOf<R>>,
         timeout: Duration,
         cx: &mut Context<'_>,
-    ) -> Poll<Cause> {
+    ) -> Poll<()> {
         let allowed = || self.time_left().map_or(timeout, |left| left.min(timeout));
-        ready!(timer.poll_or_start(cx, || self.clock().timeout(allowed())));
-        Poll::Ready(self.controller.limit_reached(&self.retry))
+        timer.poll_or_start(cx, || self.clock().timeout(allowed()))
+    }
+
+    pub(super) fn limit_reached(&self) -> Cause {
+        self.controller.limit_reached(&self.retry)
     }
 
     /// [`poll_timeout`](Self::poll_timeout) as a future, which starts its timer when first polled.
     #[cfg(any(feature = "tower", feature = "reqwest"))]
     pub(crate) async fn timeout(&self, timeout: Duration) -> Cause {
         let mut timer = core::pin::pin!(super::timer::Timer::STOPPED);
-        core::future::poll_fn(|cx| self.poll_timeout(timer.as_mut(), timeout, cx)).await
+        core::future::poll_fn(|cx| self.poll_timeout(timer.as_mut(), timeout, cx)).await;
+        self.limit_reached()
     }
 
     /// Whether the last outcome must be kept through the next attempt. It may hold a lock or a

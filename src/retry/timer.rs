@@ -31,6 +31,12 @@ impl<D: Future<Output = ()>> Timer<D> {
         delay.map_or(Poll::Ready(()), |delay| delay.poll(cx)).map(|()| self.stop())
     }
 
+    /// Call this before polling the work that the timer limits. Work that uses up tokio's
+    /// cooperative budget at every poll keeps a timer that is polled after it from ever firing.
+    pub(crate) fn has_just_fired(self: Pin<&mut Self>, cx: &mut Context<'_>) -> bool {
+        self.is_running() && self.poll(cx).is_ready()
+    }
+
     pub(crate) fn poll_or_start(
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,

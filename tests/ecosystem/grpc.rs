@@ -314,3 +314,41 @@ async fn a_timeout_ends_a_call_whose_connection_hangs_and_no_slow_failure_restar
         );
     }
 }
+
+#[tokio::test]
+async fn a_timeout_that_runs_out_is_deadline_exceeded_whichever_timer_fires_first() {
+    // One server never answers, and the other has tonic's own timer.
+    let hang = |_| std::future::pending::<Result<http::Response<tonic::body::Body>, Infallible>>();
+    let silent =
+        crate::servers::serve(axum::Router::new().fallback(std::future::pending::<()>)).await;
+    let (listener, timing) = listen().await;
+    tokio::spawn(
+        Server::builder().serve_with_incoming(service_fn(hang), TcpIncoming::from(listener)),
+    );
+
+    for url in [silent, timing] {
+        let channel = Channel::from_shared(url).unwrap().connect().await.unwrap();
+        for has_own_timeout in [false, true] {
+            let layer = HttpRetryLayer::grpc(Retry::new(POLICY, TokioClock), |_| true);
+            let layer = if has_own_timeout {
+                layer.timeout(WAIT * 600, || "timed out".into())
+            } else {
+                layer
+            };
+            let inner = channel
+                .clone()
+                .map_request(|request: http::Request<_>| request.map(tonic::body::Body::new));
+            let mut client =
+                tonic::client::Grpc::new(layer.layer(inner.map_err(tower::BoxError::from)));
+            for _ in 0..10 {
+                let mut request = Request::new(String::new());
+                request.set_timeout(WAIT / 10);
+                client.ready().await.unwrap();
+                let (path, codec) =
+                    ("/shop.Orders/Get".parse().unwrap(), ProstCodec::<_, String>::default());
+                let status = client.unary(request, path, codec).await.unwrap_err();
+                assert_eq!(status.code(), Code::DeadlineExceeded, "{status:?}");
+            }
+        }
+    }
+}

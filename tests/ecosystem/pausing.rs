@@ -76,8 +76,7 @@ async fn a_call_that_cannot_wait_that_long_is_sent_at_once() {
             let calls = [0, 5, 21].map(|second| call(&client, "POST", MODEL_URL, SECOND * second));
             let [first, early, late] = join_all(calls).await.try_into().unwrap();
             assert_eq!([first, early], [(429, SECOND / 100); 2]);
-            // Nine seconds are left, and the calls resume over an eighth of the 30.
-            assert!(late.0 == 200 && (SECOND * 9..SECOND * 13).contains(&late.1), "{late:?}");
+            assert!(late.0 == 200 && (SECOND * 9..SECOND * 11).contains(&late.1), "{late:?}");
         }
     }
 }
@@ -147,5 +146,95 @@ async fn neither_a_shorter_hint_nor_one_too_long_to_wait_for_ends_a_pause() {
             join_all([0, 0, 2].map(|second| call(&client, "POST", MODEL_URL, SECOND * second)))
                 .await;
         assert!(outcomes[2].1 >= SECOND * 50, "{outcomes:?}");
+    }
+}
+
+/// Answers each request with a 429 and the next of `hints`, and then with 200s.
+fn hinting(adapter: Adapter, hints: &'static [&str]) -> (Handler, Log) {
+    let (start, log) = (Instant::now(), Log::default());
+    let seen = log.clone();
+    let model = handler(move |_| {
+        let mut seen = seen.lock().unwrap();
+        let hint = hints.get(seen.len());
+        seen.push(start.elapsed());
+        std::future::ready(
+            hint.map_or(respond(200, &[]), |hint| respond(429, &[("retry-after", hint)])),
+        )
+    });
+    let options = Options { pause_on_hint: true, ..Options::default() };
+    (adapter.client(seeded(Policy::DEFAULT), options, Some(model)), log)
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_end_of_a_long_pause_is_waited_for_no_longer_than_max_hint() {
+    for adapter in ADAPTERS {
+        for (left, longest) in [(1, 9), (59, 60)] {
+            let (client, _) = hinting(adapter, &["86400"]);
+            call(&client, "POST", MODEL_URL, Duration::ZERO).await;
+            let calls = (0..50).map(|_| call(&client, "POST", MODEL_URL, SECOND * (86_400 - left)));
+            for (_, took) in join_all(calls).await {
+                assert!((SECOND * left..=SECOND * longest).contains(&took), "{took:?}");
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_call_is_sent_in_a_pause_that_follows_another() {
+    for adapter in ADAPTERS {
+        let (client, log) = hinting(adapter, &["40"; 3]);
+        join_all((0..100).map(|nth| call(&client, "POST", MODEL_URL, SECOND * nth / 4))).await;
+        let log = log.lock().unwrap();
+        assert!(
+            log.len() == 100 && log[..4].windows(2).all(|pair| pair[1] - pair[0] >= SECOND * 40),
+            "{log:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_first_attempt_whose_permit_is_taken_during_a_pause_ends_by_the_deadline() {
+    let retry = seeded(Policy::DEFAULT.max_elapsed(SECOND * 30));
+    let layer =
+        HttpRetryLayer::new(retry).pause_on_hint().timeout(SECOND * 10, || "timed out".into());
+    let limited =
+        ServiceBuilder::new().concurrency_limit(1).service_fn(|request: http::Request<_>| {
+            let takes = if request.uri() == MODEL_URL { 0 } else { 600 };
+            futures_util::FutureExt::map(sleep(SECOND * takes), |()| {
+                respond(429, &[("retry-after", "10")])
+            })
+        });
+    let service = ServiceBuilder::new().layer(layer).service(limited.clone());
+    service.clone().oneshot(request("POST", MODEL_URL, "")).await.unwrap();
+
+    let start = Instant::now();
+    let paused = tokio::spawn(service.oneshot(request("POST", MODEL_URL, "")));
+    sleep(SECOND).await;
+    tokio::spawn(limited.oneshot(http::Request::get(OTHER_URL).body(Default::default()).unwrap()));
+    let error = paused.await.unwrap().unwrap_err();
+    assert_eq!((error.to_string().as_str(), start.elapsed()), ("timed out", SECOND * 30));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hint_counts_whichever_copy_of_a_hedge_got_it() {
+    // The other copy fails later with no hint, or times out.
+    for takes in [[50, 100], [200, 10], [50, 60_000], [60_000, 10]] {
+        let (start, log) = (Instant::now(), Log::default());
+        let seen = log.clone();
+        let model = handler(move |_| {
+            let mut seen = seen.lock().unwrap();
+            let millis = takes.get(seen.len()).copied();
+            seen.push(start.elapsed());
+            async move {
+                let Some(millis) = millis else { return respond(200, &[]) };
+                sleep(Duration::from_millis(millis)).await;
+                respond(503, &[("retry-after", if millis <= 50 { "30" } else { "" })])
+            }
+        });
+        let options =
+            Options { hedge: Some(SECOND / 50), timeout: Some(SECOND), ..Options::default() };
+        let client = Adapter::Middleware.client(seeded(Policy::DEFAULT), options, Some(model));
+        assert_eq!(call(&client, "GET", MODEL_URL, Duration::ZERO).await.0, 200);
+        assert!(log.lock().unwrap()[2] >= SECOND * 30, "{log:?}");
     }
 }

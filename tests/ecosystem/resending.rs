@@ -125,3 +125,25 @@ async fn a_large_put_is_resent_after_any_error_that_came_before_its_body_was_rea
     let response = client(request("PUT", MODEL_URL, vec![0; 65 * 1024])).await.unwrap();
     assert_eq!((response.status().as_u16(), report(&response).0), (200, 2));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_could_not_keep_its_response_sends_its_last_attempt() {
+    for adapter in ADAPTERS {
+        for policy in [Policy::DEFAULT, Policy::DEFAULT.max_elapsed(Duration::from_secs(30))] {
+            let model =
+                handler(|_| async { Ok(respond(503, &[])?.map(|_| vec![b'.'; 20_000].into())) });
+            let policy = policy.with_backoff(Backoff::Constant(Duration::from_secs(4)));
+            let client =
+                adapter.client(crate::seeded::seeded(policy), Options::default(), Some(model));
+            let calls = (0..1000).map(|_| tokio::spawn(client(request("GET", MODEL_URL, ""))));
+            let mut refused = 0;
+            for outcome in futures_util::future::join_all(calls).await {
+                let response = outcome.unwrap().unwrap();
+                refused +=
+                    u32::from(report(&response).1 == Some(holdoff::StopReason::BudgetExhausted));
+                assert_eq!(reqwest::Response::from(response).bytes().await.unwrap().len(), 20_000);
+            }
+            assert!(refused > 0, "the budget refused no call");
+        }
+    }
+}

@@ -282,6 +282,33 @@ mod on_tokio {
         assert_eq!((hurried, slow, calls.load(Relaxed)), ((Err("busy"), WAIT, 5), Ok(()), 2));
     }
 
+    #[tokio::test]
+    async fn a_busy_service_cannot_starve_the_timeout() {
+        let (clock, start) = (holdoff::AnyClock::from_sleep(sleep), Instant::now());
+        let layer = RetryLayer::new(Retry::new(POLICY.max_attempts(1), clock)).assume_idempotent();
+        let service =
+            layer.timeout(WAIT / 100, || "timed out").layer(service_fn(move |()| async move {
+                while start.elapsed().as_secs() < 20 {
+                    tokio::task::coop::consume_budget().await;
+                }
+                Ok(())
+            }));
+        assert_eq!(service.oneshot(()).await, Err("timed out"));
+    }
+
+    #[test]
+    fn a_call_that_is_next_polled_after_its_deadline_sends_nothing_more() {
+        let (clock, (service, calls)) =
+            (ManualClock::paused(), scripted(&[Err("down"), Err("late")]));
+        let layer = RetryLayer::new(Retry::new(POLICY.max_elapsed(WAIT * 30), clock.clone()));
+        let mut call = pin!(layer.assume_idempotent().layer(service).oneshot(()));
+        while clock.schedule().is_empty() {
+            assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        }
+        clock.advance(WAIT * 3600);
+        assert_eq!((pollster::block_on(call), calls.load(Relaxed)), (Err("down"), 1));
+    }
+
     #[tokio::test(start_paused = true)]
     async fn timeout_bounds_each_attempt_and_with_a_deadline_the_call() {
         for (policy, takes, last, ends_at) in [

@@ -51,12 +51,31 @@ async fn an_upload_that_advances_is_cut_only_by_the_deadline() {
 
 #[tokio::test(start_paused = true)]
 async fn an_upload_that_stalls_times_out() {
-    for (adapter, in_memory) in [(Adapter::Middleware, 10 + 16), (Adapter::Layer, 1 + 10)] {
-        assert_eq!(upload(adapter, Policy::DEFAULT, streamed(13), 5).await, (false, 15));
+    // Each mebibyte that the client has taken adds 8 seconds, up to 80.
+    for (adapter, in_memory) in [(Adapter::Middleware, 10 + 16), (Adapter::Layer, 1 + 10 + 8)] {
+        assert_eq!(upload(adapter, Policy::DEFAULT, streamed(13), 5).await, (false, 5 + 10 + 40));
+        assert_eq!(upload(adapter, Policy::DEFAULT, streamed(13), 12).await, (false, 12 + 10 + 80));
         assert_eq!(
             upload(adapter, Policy::DEFAULT, vec![0; 2 * MEBIBYTE].into(), 1).await,
             (false, in_memory)
         );
         assert_eq!(upload(adapter, Policy::DEFAULT, "small".into(), 0).await, (false, 10));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_upload_that_the_sockets_buffers_took_at_once_has_time_to_arrive() {
+    for adapter in ADAPTERS {
+        for body in [streamed(3), vec![0; 3 * MEBIBYTE].into()] {
+            let model = handler(|request| async {
+                let length = request.into_body().collect().await?.to_bytes().len();
+                sleep(SECOND * length as u32 / 200_000).await;
+                respond(200, &[])
+            });
+            let options = Options { timeout: Some(SECOND * 10), ..Options::default() };
+            let client =
+                adapter.client(Retry::new(Policy::DEFAULT, TokioClock), options, Some(model));
+            assert!(client(request("POST", MODEL_URL, body)).await.is_ok(), "{adapter:?}");
+        }
     }
 }

@@ -186,3 +186,28 @@ fn no_last_attempt_comes_sooner_than_the_window_allows() {
     assert_eq!(attempt_times(equal(ms(9999)), 1, ms(0), Verdict::Retry), [secs(0)]);
     assert_eq!(attempt_times(equal(secs(10)), 1, ms(0), Verdict::Retry), [secs(0), secs(10)]);
 }
+
+#[test]
+fn a_wait_that_ends_after_the_deadline_is_followed_by_no_attempt() {
+    use std::pin::{Pin, pin};
+
+    use crate::support::{paused, poll_once};
+
+    let (retry, clock) = paused(STEADY.max_elapsed(secs(30)));
+    let down = || std::future::ready(Err::<(), _>("down"));
+    type Ended = holdoff::RetryError<&'static str>;
+    let check = |mut run: Pin<&mut dyn Future<Output = Ended>>| {
+        assert!(poll_once(Pin::new(&mut run)).is_pending());
+        clock.advance(secs(3600));
+        let error = pollster::block_on(run);
+        assert_eq!((error.reason(), error.attempts()), (StopReason::Deadline, 1));
+    };
+    check(pin!(async { retry.run(down).timeout(secs(5), || "timed out").await.unwrap_err() }));
+    check(pin!(async { retry.run(down).wait_for_budget().await.unwrap_err() }));
+    check(pin!(async { retry.attempts().check(down().await).await.unwrap_err() }));
+
+    let (retry, clock) = manual(STEADY.max_elapsed(secs(30)));
+    let run = retry.blocking(|| Err::<(), _>("down")).on_retry(|_, _| clock.advance(secs(3600)));
+    let error = run.run().unwrap_err();
+    assert_eq!((error.reason(), error.attempts()), (StopReason::Deadline, 1));
+}

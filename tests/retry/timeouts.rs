@@ -93,18 +93,25 @@ fn an_attempt_that_finishes_as_its_time_runs_out_counts() {
 
 #[cfg(feature = "tokio")]
 #[tokio::test]
-async fn on_tokio_a_busy_attempt_cannot_starve_its_timeout() {
-    let retry = holdoff::Retry::new(STEADY.max_attempts(1), holdoff::TokioClock);
-    let start = std::time::Instant::now();
-    let attempt = || async {
-        while start.elapsed() < secs(20) {
-            tokio::task::coop::consume_budget().await;
-        }
-        Ok(())
-    };
-    let error =
-        retry.run(attempt).timeout(crate::support::ms(5), || "timed out").await.unwrap_err();
-    assert_eq!(*error.inner(), "timed out");
+async fn on_tokio_a_busy_attempt_cannot_starve_its_timeout_or_its_hedge() {
+    use holdoff::{AnyClock, Retry, TokioClock};
+
+    for clock in [AnyClock::new(TokioClock), AnyClock::from_sleep(tokio::time::sleep)] {
+        let (retry, soon) = (Retry::new(STEADY.max_attempts(1), clock), crate::support::ms(5));
+        let start = std::time::Instant::now();
+        let attempt = |is_busy: bool| async move {
+            while is_busy && start.elapsed() < secs(20) {
+                tokio::task::coop::consume_budget().await;
+            }
+            Ok(is_busy)
+        };
+        assert_eq!(
+            retry.run(|| attempt(true)).timeout(soon, || "timed out").plain().await,
+            Err("timed out")
+        );
+        let mut copies = [true, false].into_iter();
+        assert_eq!(retry.hedge(soon, || attempt(copies.next().unwrap())).await, Ok(false));
+    }
 }
 
 #[test]

@@ -3,7 +3,10 @@
 use core::time::Duration;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::clock::Clock;
+use crate::controller::verdict::Verdict;
 use crate::nanos::nanos;
+use crate::retry::Retry;
 
 #[derive(Default)]
 pub(crate) struct Pause(Mutex<Option<Hint>>);
@@ -18,6 +21,13 @@ struct Hint {
 }
 
 impl Pause {
+    /// Begins a pause if `verdict`, which a call with `retry` got, has a hint.
+    pub(crate) fn begin_on(&self, verdict: Verdict, retry: &Retry<impl Clock>) {
+        if let Verdict::RetryAfter(hint) = verdict {
+            self.begin(hint, retry.policy().hint_limit(), retry.clock().now_nanos());
+        }
+    }
+
     /// Of two hints, the one that ends later holds. But one that is over `limit` never displaces or
     /// outlasts one that is not, because calls would ignore it and so send during the other.
     pub(crate) fn begin(&self, length: Duration, limit: Duration, now: u64) {

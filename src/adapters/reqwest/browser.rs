@@ -21,7 +21,9 @@ impl Reply {
 
     pub(super) async fn read_ahead(&mut self, _: &Memory) {}
 
-    pub(super) fn truncate(&mut self) {}
+    pub(super) fn truncate(&mut self) -> bool {
+        false
+    }
 
     pub(super) fn into_response(self, _: RetryReport) -> Response {
         self.response

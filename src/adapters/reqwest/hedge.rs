@@ -14,7 +14,7 @@ use crate::adapters::call::judge::judge;
 use crate::adapters::call::pause::Pause;
 use crate::adapters::call::settings::Settings;
 use crate::clock::Clock;
-use crate::controller::verdict::Cause;
+use crate::controller::verdict::{Cause, Verdict};
 use crate::retry::Retry;
 
 pub(super) struct Hedge<'a, C> {
@@ -23,9 +23,15 @@ pub(super) struct Hedge<'a, C> {
     pub(super) pause: Option<Arc<Pause>>,
     pub(super) settings: &'a Settings<C, Request, Response, Error>,
     pub(super) has_sent_second: AtomicBool,
+    /// The longest hint that any copy got. Only one copy's outcome is returned, if any is.
+    pub(super) hint: Pause,
 }
 
 impl<C: Clock> Hedge<'_, C> {
+    pub(super) fn hint_left(&self) -> Option<Duration> {
+        self.hint.remaining(|| self.retry.clock().now_nanos()).map(|(left, _)| left)
+    }
+
     /// Each copy has extensions of its own, which are returned with its outcome.
     pub(super) async fn send(
         &self,
@@ -41,10 +47,16 @@ impl<C: Clock> Hedge<'_, C> {
             let mut extensions = exchange.extensions.clone();
             let outcome = exchange.next.clone().run(exchange.copy(), &mut extensions).await;
             let outcome = outcome.map(Reply::new);
-            match judge(self.settings, exchange, outcome.as_ref(), Cause::Error, true) {
-                None => Ok((outcome, extensions)),
-                Some(_) => Err(Some((outcome, extensions))),
+            let Some(failure) =
+                judge(self.settings, exchange, outcome.as_ref(), Cause::Error, true)
+            else {
+                return Ok((outcome, extensions));
+            };
+            if let Verdict::RetryAfter(hint) = failure.verdict {
+                self.hint.begin(hint, Duration::MAX, now());
             }
+            self.pause.iter().for_each(|pause| pause.begin_on(failure.verdict, &self.retry));
+            Err(Some((outcome, extensions)))
         };
         let mut started = 0..;
         let race = self.retry.hedge(self.after, || copy(started.next() > Some(0))).await;

@@ -185,8 +185,9 @@ impl<C> RetryMiddleware<C> {
     /// `is_timeout` is true. With [`max_elapsed`](Policy::max_elapsed), this bounds the whole call.
     ///
     /// Unlike the client's own timeout, it does not cut off a long download or upload. The time
-    /// starts again whenever a streaming upload advances. A body that is in memory gets a second
-    /// more for each 128 KiB.
+    /// starts again whenever a streaming upload advances. The socket's buffers hide how much has
+    /// arrived, so it also gets a second more for each 128 KiB that has been sent, up to 80 s. A
+    /// body that is in memory gets that for all of its bytes.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
@@ -202,7 +203,7 @@ impl<C> RetryMiddleware<C> {
     /// The reads are GET, HEAD, OPTIONS and QUERY.
     ///
     /// The first copy to succeed wins. One that fails, by your rules or the middleware's, waits for
-    /// the other. The two count as one attempt, and [`RetryReport::hedged`] is set.
+    /// the other, and its hint still counts. The two count as one attempt, and [`RetryReport::hedged`] is set.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
@@ -237,7 +238,7 @@ impl<C> RetryMiddleware<C> {
     ///
     /// The calls resume spread over an eighth of the hint. Waiting uses up no attempt. A call that
     /// could not wait that long, by its `max_elapsed` or [`max_hint`](crate::Policy::max_hint), is
-    /// sent at once.
+    /// sent at once. One pause can follow another, and only `max_elapsed` limits their sum.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
@@ -283,7 +284,14 @@ impl<C: Clock<Delay: SendUnlessWasm> + Send + Sync + 'static> Middleware for Ret
         let may_hedge = |_: &_| is_read(request.method()) && stream.is_none() && !is_only_attempt();
         let hedge = self.hedge_after.filter(may_hedge).map(|after| {
             let (retry, pause) = (retry.clone(), pause.clone());
-            Box::new(Hedge { after, retry, pause, settings, has_sent_second: false.into() })
+            Box::new(Hedge {
+                after,
+                retry,
+                pause,
+                settings,
+                has_sent_second: false.into(),
+                hint: Default::default(),
+            })
         });
         let is_idempotent =
             is_or_is_marked_idempotent(request.method(), request.headers(), extensions);

@@ -12,8 +12,8 @@ use http_body::{Body as _, Frame};
 use reqwest_middleware::Error;
 use reqwest_middleware::reqwest::{Body, Response, ResponseBuilderExt};
 
-use crate::adapters::call::READ_AHEAD_TIMEOUT;
 use crate::adapters::call::before::before;
+use crate::adapters::call::kept::READ_AHEAD_TIMEOUT;
 use crate::adapters::call::progress::Progress;
 use crate::adapters::http_rules::RetryReport;
 use crate::adapters::transport::memory::{Lease, MOST_PER_BODY, Memory, shrink};
@@ -33,20 +33,21 @@ impl Reply {
     }
 
     pub(super) async fn read_ahead(&mut self, memory: &Memory) {
-        shrink(self.response.headers_mut());
-        let body = ResponseBody::new(replace_body(&mut self.response, Body::default()));
-        if self.response.extensions().is_empty() {
-            // This frees the table that carried the URL.
-            *self.response.extensions_mut() = http::Extensions::new();
-        }
-        let (body, lease) = &mut **self.body.insert(Box::new((body, memory.lease())));
+        let response = &mut self.response;
+        let (body, lease) = &mut **self.body.get_or_insert_with(|| {
+            shrink(response.headers_mut());
+            let body = ResponseBody::new(replace_body(response, Body::default()));
+            if response.extensions().is_empty() {
+                // This frees the table that carried the URL.
+                *response.extensions_mut() = http::Extensions::new();
+            }
+            Box::new((body, memory.lease()))
+        });
         body.read_ahead(|wanted| lease.grow(wanted)).await;
     }
 
-    pub(super) fn truncate(&mut self) {
-        if let Some(taken) = &mut self.body {
-            taken.0.truncate();
-        }
+    pub(super) fn truncate(&mut self) -> bool {
+        self.body.as_mut().is_some_and(|taken| taken.0.truncate())
     }
 
     pub(super) fn into_response(mut self, report: RetryReport) -> Response {

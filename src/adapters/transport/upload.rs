@@ -51,8 +51,9 @@ impl<B: Body> Body for Upload<B> {
                 end => return Poll::Ready(end.and_then(Result::err).map(Ok)),
             }
         }
-        progress.advance();
-        Poll::Ready(Some(Ok(Frame::data(rest.split_to(rest.len().min(SLICE))))))
+        let slice = rest.split_to(rest.len().min(SLICE));
+        progress.advance(slice.len());
+        Poll::Ready(Some(Ok(Frame::data(slice))))
     }
 
     fn is_end_stream(&self) -> bool {

@@ -18,6 +18,10 @@ impl Budget {
         match *self {}
     }
 
+    pub(super) fn allows_retries(&self) -> bool {
+        match *self {}
+    }
+
     pub(crate) fn admit_hedge(&self) -> bool {
         match *self {}
     }

@@ -11,6 +11,7 @@ use crate::adapters::http_rules::retry_after;
 use crate::adapters::transport::response_body::BodyError;
 use crate::controller::verdict::{Cause, Verdict};
 
+const CANCELLED: i32 = 1;
 const DEADLINE_EXCEEDED: i32 = 4;
 const RESOURCE_EXHAUSTED: i32 = 8;
 const UNAVAILABLE: i32 = 14;
@@ -94,6 +95,11 @@ pub(super) fn deadline_exceeded() -> Response<()> {
     response
 }
 
+/// tonic's server gives this code when the `grpc-timeout` runs out there.
+pub(super) fn is_cancelled(metadata: &HeaderMap) -> bool {
+    code(metadata) == Some(CANCELLED)
+}
+
 pub(super) fn trouble(metadata: &HeaderMap) -> Option<Cause> {
     match code(metadata)? {
         RESOURCE_EXHAUSTED => Some(Cause::Throttled),
@@ -109,7 +115,11 @@ pub(super) fn timeout(headers: &HeaderMap) -> Option<Duration> {
     Duration::from_nanos(unit as u64).checked_mul(count)
 }
 
+/// Leaves the header as the caller wrote it, if it says this already.
 pub(super) fn set_timeout(headers: &mut HeaderMap, timeout: Duration) {
+    if self::timeout(headers) == Some(timeout) {
+        return;
+    }
     let mut counts = UNITS.iter().map(|&(name, unit)| (timeout.as_nanos().div_ceil(unit), name));
     let finest = counts.find(|&(count, _)| count <= LARGEST_COUNT.into());
     if let Some(Ok(value)) =

@@ -208,7 +208,9 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// Drops an attempt that has no response after `per_attempt`, and treats it as having failed
     /// with `error()`, as [`Run::timeout`](crate::Run::timeout) does. With
     /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. The time starts
-    /// again whenever an upload advances, and reading the response's body is not limited.
+    /// again whenever an upload advances. The socket's buffers hide how much has arrived, so it also
+    /// gets a second more for each 128 KiB that has been sent, up to 80 s. Reading the response's
+    /// body is not limited.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
@@ -272,7 +274,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     ///
     /// The calls resume spread over an eighth of the hint. Waiting uses up no attempt. A call that
     /// could not wait that long, by its `max_elapsed` or [`max_hint`](crate::Policy::max_hint), is
-    /// sent at once.
+    /// sent at once. One pause can follow another, and only `max_elapsed` limits their sum.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
@@ -376,8 +378,14 @@ impl<C: Clock, B: Body, E: fmt::Debug> HttpRetryLayer<C, B, E> {
         let policy = rules.policy_for(head, settings.retry.policy());
         let retry = settings.for_call(policy, || rules.options.origins.budget(&origin));
         let pause = rules.options.pause(&origin);
-        let exchange =
-            HttpExchange::new(service, head, body, rules, &retry, settings.timeout.is_some());
+        let exchange = HttpExchange::new(
+            service,
+            head,
+            body,
+            rules,
+            settings.retry.clock(),
+            settings.timeout.is_some(),
+        );
         Call::new(settings, retry, pause, exchange)
     }
 }
