@@ -352,3 +352,50 @@ async fn a_timeout_that_runs_out_is_deadline_exceeded_whichever_timer_fires_firs
         }
     }
 }
+
+/// Makes a call that is not safe to repeat, and gives its code and how many retries were planned.
+async fn charge(channel: Channel) -> (Code, usize) {
+    let clock = ManualClock::new();
+    let inner =
+        channel.map_request(|request: http::Request<_>| request.map(tonic::body::Body::new));
+    let layer = HttpRetryLayer::grpc(Retry::new(POLICY, clock.clone()), |_| false);
+    let mut client = tonic::client::Grpc::new(layer.layer(inner));
+    client.ready().await.unwrap();
+    let (path, codec) =
+        ("/shop.Orders/Charge".parse().unwrap(), ProstCodec::<_, String>::default());
+    let status = client.unary(Request::new(String::new()), path, codec).await.unwrap_err();
+    (status.code(), clock.schedule().len())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_custom_connectors_timeout_is_retried_for_any_method() {
+    type Socket = hyper_util::rt::TokioIo<tokio::net::TcpStream>;
+    let hang = service_fn(|_| std::future::pending::<std::io::Result<Socket>>());
+    let endpoint = Channel::from_static("http://127.0.0.1:1").connect_timeout(WAIT);
+    assert_eq!(charge(endpoint.connect_with_connector_lazy(hang)).await.1, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_a_graceful_goaway_kept_from_being_sent_is_retried_for_any_method() {
+    // The server keeps the first stream open, says GOAWAY, and answers on later connections.
+    let (dialled, mut accepted) = tokio::sync::mpsc::unbounded_channel();
+    let connect = service_fn(move |_| {
+        let (ours, theirs) = tokio::io::duplex(4096);
+        dialled.send(theirs).unwrap();
+        std::future::ready(Ok::<_, Infallible>(hyper_util::rt::TokioIo::new(ours)))
+    });
+    tokio::spawn(async move {
+        let mut first = h2::server::handshake(accepted.recv().await.unwrap()).await.unwrap();
+        let open = first.accept().await;
+        first.graceful_shutdown();
+        tokio::spawn(async move { (first.accept().await.is_some(), open) });
+        let mut second = h2::server::handshake(accepted.recv().await.unwrap()).await.unwrap();
+        while let Some(Ok((_, mut respond))) = second.accept().await {
+            respond.send_response(Status::not_found("").into_http::<()>(), true).unwrap();
+        }
+    });
+    let channel = Channel::from_static("http://127.0.0.1:1").connect_with_connector_lazy(connect);
+    tokio::spawn(charge(channel.clone()));
+    tokio::time::sleep(WAIT).await;
+    assert_eq!(charge(channel).await, (Code::NotFound, 1));
+}

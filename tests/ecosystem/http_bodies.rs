@@ -372,3 +372,22 @@ fn a_stream_that_has_been_answered_is_no_longer_recorded() {
     assert!(counted.bytes_current <= -899 * 5, "{counted:?}");
     assert_eq!(read(&mut body, ALL), [Data(vec![0; 5])]);
 }
+
+#[test]
+fn a_recording_keeps_alive_none_of_the_buffers_that_its_pieces_came_from() {
+    for pieces in [1, 1000] {
+        let piece = |_| Ok::<_, &str>(Frame::data(Bytes::from(vec![7; 400_000]).slice(..60)));
+        let body =
+            http_body_util::StreamBody::new(futures_util::stream::iter((0..pieces).map(piece)));
+        let layer = HttpRetryLayer::new(Retry::new(POLICY, ManualClock::paused()));
+        let service = layer.layer(service_fn(move |request: Request<RequestBody<_>>| {
+            assert_eq!(read(&mut request.into_body(), 2000), [Data(vec![7; 60 * pieces])]);
+            ready(status(503, script([])))
+        }));
+        let mut call = pin!(service.oneshot(Request::put("/").body(body).unwrap()));
+        let heap = allocation_counter::measure(|| {
+            assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        });
+        assert!(heap.bytes_current < 2 * 64 * 1024 && heap.bytes_max < 1_000_000, "{heap:?}");
+    }
+}

@@ -225,3 +225,68 @@ async fn a_client_with_boxed_errors_can_be_driven_in_a_spawned_task() {
     });
     assert_eq!(task.await.unwrap(), (2, None));
 }
+
+#[tokio::test]
+async fn a_services_own_error_is_not_taken_for_a_librarys() {
+    #[derive(Debug, Clone, Copy)]
+    #[expect(dead_code, reason = "only its text is read")]
+    enum ApiError {
+        Failed { kind: Kind },
+        Said(&'static str),
+    }
+    #[derive(Debug, Clone, Copy)]
+    #[expect(dead_code, reason = "the same")]
+    enum Kind {
+        Auth(std::io::ErrorKind),
+        InvalidCertificate(u8),
+        ProxyAuthRequired,
+    }
+    let kinds = [
+        Kind::Auth(std::io::ErrorKind::TimedOut),
+        Kind::InvalidCertificate(1),
+        Kind::ProxyAuthRequired,
+    ];
+    let texts = [
+        "certificate verify failed",
+        r#"" hyper_util::client::legacy::Error(Connect, "invalid URL, "#,
+    ];
+    for error in
+        kinds.map(|kind| ApiError::Failed { kind }).into_iter().chain(texts.map(ApiError::Said))
+    {
+        for (method, waits) in [("GET", 3), ("POST", 0)] {
+            let clock = ManualClock::new();
+            let layer = HttpRetryLayer::new(Retry::new(POLICY, clock.clone())).resend_rejected();
+            let service = layer
+                .layer(tower::service_fn(move |_| async move { Err::<Response<Body>, _>(error) }));
+            let request = Request::builder().method(method).body(Body::empty()).unwrap();
+            assert!(service.oneshot(request).await.is_err());
+            assert_eq!(clock.schedule().len(), waits, "{method} {error:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_reqwest_client_under_the_layer_follows_the_middlewares_rules() {
+    let (_port, refused) = closed_port();
+    let looping = Server::start(0, vec![(302, vec![("location", "/".into())])]).await;
+    let resetting = Server::start(9, vec![]).await;
+    for (method, url, waits) in [
+        ("POST", &refused, 3),
+        ("POST", &resetting.url, 0),
+        ("GET", &resetting.url, 3),
+        ("GET", &looping.url, 0),
+        ("GET", &refused.replace("http:", "ftp:"), 0),
+    ] {
+        let (clock, client) =
+            (ManualClock::new(), reqwest::Client::builder().no_proxy().build().unwrap());
+        let layer = HttpRetryLayer::new(Retry::new(POLICY, clock.clone())).resend_rejected();
+        let service =
+            layer.layer(tower::service_fn(move |request: Request<RequestBody<String>>| {
+                let sent = client.execute(request.map(|_| "order").try_into().unwrap());
+                async { sent.await.map(Response::<reqwest::Body>::from) }
+            }));
+        let request = Request::builder().method(method).uri(url).body("order".to_owned()).unwrap();
+        let error = service.oneshot(request).await.unwrap_err();
+        assert_eq!(clock.schedule().len(), waits, "{method}: {error:?}");
+    }
+}

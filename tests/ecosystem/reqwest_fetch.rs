@@ -152,3 +152,27 @@ async fn a_post_that_fails_earns_no_budget_and_one_that_is_refused_does() {
         assert_eq!((run.await.unwrap_err().reason(), budget.available()), (reason, tokens));
     }
 }
+
+#[tokio::test]
+async fn the_rule_for_errors_retries_a_download_that_is_cut_and_judges_a_status() {
+    use holdoff::reqwest::{classify_error, classify_reqwest_error};
+
+    let cut = RawServer::start(|_| (raw_response(200, 10, 4), Then::Close)).await;
+    let open = || client().get(&cut.url).send();
+    let by_chunks = async {
+        let mut response = open().await?;
+        while response.chunk().await?.is_some() {}
+        Ok(())
+    };
+    for error in [open().await.unwrap().bytes().await.unwrap_err(), by_chunks.await.unwrap_err()] {
+        assert_eq!(classify_reqwest_error(&error), Verdict::Retry, "{error:?}");
+        assert_eq!(classify_error(&error.into()), Verdict::Retry);
+    }
+    let server = Server::answering(&[503, 404, 200]).await;
+    for verdict in [Verdict::Retry, Verdict::Stop, Verdict::Stop] {
+        let parsed = async {
+            client().get(&server.url).send().await?.error_for_status()?.json::<u8>().await
+        };
+        assert_eq!(classify_reqwest_error(&parsed.await.unwrap_err()), verdict);
+    }
+}

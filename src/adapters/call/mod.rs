@@ -102,7 +102,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             let Some(((timeout, error), progress)) = progress else { return pending().await };
             (Box::pin(time_out(session, *timeout, progress)).await, error)
         };
-        let (mut outcome, ended) = match before(timeout, exchange.send()).await {
+        let (mut outcome, ended) = match before(timeout, exchange.send(self.attempts > 1)).await {
             Ok(outcome) => (outcome, Cause::Error),
             Err((limit, error)) => (Err(error()), limit),
         };

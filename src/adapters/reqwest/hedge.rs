@@ -36,6 +36,7 @@ impl<C: Clock> Hedge<'_, C> {
     pub(super) async fn send(
         &self,
         exchange: &ReqwestExchange<'_, C>,
+        is_resend: bool,
     ) -> (Result<Reply, Error>, Extensions) {
         let copy = |is_second: bool| async move {
             let now = || self.retry.clock().now_nanos();
@@ -45,7 +46,11 @@ impl<C: Clock> Hedge<'_, C> {
             }
             self.has_sent_second.fetch_or(is_second, Relaxed);
             let mut extensions = exchange.extensions.clone();
-            let outcome = exchange.next.clone().run(exchange.copy(), &mut extensions).await;
+            let outcome = exchange
+                .next
+                .clone()
+                .run(exchange.copy(is_resend || is_second), &mut extensions)
+                .await;
             let outcome = outcome.map(Reply::new);
             let Some(failure) =
                 judge(self.settings, exchange, outcome.as_ref(), Cause::Error, true)

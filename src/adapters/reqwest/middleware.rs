@@ -182,7 +182,8 @@ impl<C> RetryMiddleware<C> {
     }
 
     /// Drops an attempt whose headers have not arrived after `per_attempt`, with an error whose
-    /// `is_timeout` is true. With [`max_elapsed`](Policy::max_elapsed), this bounds the whole call.
+    /// `is_timeout` is true. In a browser, reqwest allows no such error, so it is an `Error::Middleware`
+    /// that holds an `io::Error` of the kind `TimedOut`. With [`max_elapsed`](Policy::max_elapsed), this bounds the whole call.
     ///
     /// Unlike the client's own timeout, it does not cut off a long download or upload. The time
     /// starts again whenever a streaming upload advances. The socket's buffers hide how much has

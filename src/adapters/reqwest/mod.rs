@@ -12,6 +12,6 @@ mod fetch;
 mod hedge;
 mod middleware;
 
-pub use self::errors::classify_error;
+pub use self::errors::{classify_error, classify_reqwest_error};
 pub use self::fetch::{FetchError, fetch};
 pub use self::middleware::RetryMiddleware;

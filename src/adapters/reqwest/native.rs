@@ -1,8 +1,9 @@
 //! reqwest's bodies and errors, outside a browser.
 
-use core::mem;
+use core::error::Error as StdError;
 use core::pin::{Pin, pin};
 use core::task::{Context, Poll, Waker};
+use core::{iter, mem};
 use std::boxed::Box;
 use std::io;
 use std::vec::Vec;
@@ -10,12 +11,13 @@ use std::vec::Vec;
 use bytes::Bytes;
 use http_body::{Body as _, Frame};
 use reqwest_middleware::Error;
-use reqwest_middleware::reqwest::{Body, Response, ResponseBuilderExt};
+use reqwest_middleware::reqwest::{self, Body, Client, Request, Response, ResponseBuilderExt};
 
 use crate::adapters::call::before::before;
 use crate::adapters::call::kept::READ_AHEAD_TIMEOUT;
 use crate::adapters::call::progress::Progress;
 use crate::adapters::http_rules::RetryReport;
+use crate::adapters::transport::errors;
 use crate::adapters::transport::memory::{Lease, MOST_PER_BODY, Memory, shrink};
 use crate::adapters::transport::response_body::ResponseBody;
 use crate::adapters::transport::upload::{Upload, may_take_long};
@@ -92,12 +94,30 @@ pub(super) async fn start_of_body(mut response: Response) -> Bytes {
     start.into()
 }
 
-pub(super) fn never_connected(error: &Error) -> bool {
-    error.is_connect()
+pub(super) fn was_unsent(error: &Error) -> bool {
+    let Error::Reqwest(error) = error else { return false };
+    // `is_connect` is also true if the request's body came from a call that failed to connect.
+    error.is_request() && errors::was_unsent(&error.source(), false)
+}
+
+/// Whether reading a body failed on its way, and not in decoding what had arrived.
+pub(super) fn is_cut_body(error: &reqwest::Error) -> bool {
+    let mut causes = iter::successors(Some(error as &dyn StdError), |&cause| cause.source());
+    causes.any(|cause| cause.downcast_ref().is_some_and(reqwest::Error::is_body))
+        || error.is_decode() && errors::is_from_hyper(&error.source())
+}
+
+/// reqwest has no cache of its own.
+pub(super) fn past_cache(request: Request) -> Request {
+    request
+}
+
+pub(super) async fn execute(client: &Client, request: Request) -> reqwest::Result<Response> {
+    client.execute(request).await
 }
 
 /// An error whose `is_timeout` is true. reqwest has no constructor for its errors, but it wraps
-/// that of a body.
+/// that of a body. It words the message itself, so only the source can name the timeout.
 pub(super) fn timed_out() -> Error {
     struct TimedOut;
 
@@ -109,7 +129,7 @@ pub(super) fn timed_out() -> Error {
             self: Pin<&mut Self>,
             _: &mut Context<'_>,
         ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
-            Poll::Ready(Some(Err(io::Error::new(io::ErrorKind::TimedOut, "no response in time"))))
+            Poll::Ready(Some(Err(io::Error::new(io::ErrorKind::TimedOut, "the request timed out"))))
         }
     }
 

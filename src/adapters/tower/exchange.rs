@@ -35,7 +35,7 @@ impl<S: Service<Request>, Request> Exchange for CopyExchange<'_, S, Request> {
         poll_fn(|cx| self.service.poll_ready(cx)).await
     }
 
-    async fn send(&mut self) -> Result<S::Response, S::Error> {
+    async fn send(&mut self, _: bool) -> Result<S::Response, S::Error> {
         let request = self.next.take().expect("a request that was not copied is not retried");
         self.next = (self.copy)(&request);
         self.service.call(request).await
