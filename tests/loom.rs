@@ -9,17 +9,21 @@ mod budget;
 #[allow(dead_code, reason = "the same")]
 mod permit;
 
+use std::fmt;
 use std::ops::Deref;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use budget::Budget;
 use loom::thread;
-use permit::{FailedAttempt, Permit, Timing};
+use permit::{FailedAttempt, Permit, Request, Timing};
 
 const SECOND: u64 = 1_000_000_000;
 
+const IMPATIENT: Request = Request { can_wait: false, has_attempt_limit: true, took: 0 };
+const TIMED_OUT: Request = Request { can_wait: true, has_attempt_limit: true, took: SECOND };
+
 /// loom's atomic behind a `const fn new`, which it lacks.
-#[derive(Debug)]
 struct AtomicU32(u32, OnceLock<loom::sync::atomic::AtomicU32>);
 
 impl AtomicU32 {
@@ -36,6 +40,12 @@ impl Deref for AtomicU32 {
     }
 }
 
+impl fmt::Debug for AtomicU32 {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.load(Relaxed).fmt(f)
+    }
+}
+
 type Job = fn(&Budget) -> bool;
 
 /// Races one thread per job on a budget that `prepare` has used. `check` gets how many jobs returned
@@ -43,13 +53,9 @@ type Job = fn(&Budget) -> bool;
 fn race(burst: u32, prepare: fn(&Budget), jobs: &'static [Job], check: fn(u32, &Budget)) {
     loom::model(move || {
         let budget = Arc::new(Budget::new(burst, 0.5));
-        // Each atomic is made when first used, which must be on this thread.
-        let timing = Some(Timing { took: 0, now: 0 });
-        budget.on_success(None, timing);
-        budget.on_failure(&FailedAttempt { is_retry: true, is_throttled: false, timing }, 0);
-        budget.on_hedgeable_attempt();
-        (0..burst).for_each(|_| assert!(budget.admit(false, || 0).is_some()));
-        (0..2 * burst).for_each(|_| budget.deposit());
+        // Each atomic is made when first used, which must be on this thread. Printing uses them all.
+        let _ = format!("{budget:?}");
+        budget.on_failure(&FailedAttempt { is_retry: true, is_throttled: false, timing: None }, 0);
 
         prepare(&budget);
         let spawn = |&job: &Job| {
@@ -77,7 +83,7 @@ fn refund(budget: &Budget) -> bool {
 }
 
 fn retry_after_a_second(budget: &Budget) -> bool {
-    budget.admit(false, || SECOND).is_some()
+    budget.admit(IMPATIENT, || SECOND).is_ok()
 }
 
 #[test]
@@ -111,27 +117,69 @@ fn no_probe_slips_in_behind_the_last_token() {
 #[test]
 fn old_trouble_is_forgotten_once() {
     fn token_after_a_minute(budget: &Budget) -> bool {
-        budget.admit(false, || 60 * SECOND) == Some(Permit::Token)
+        budget.admit(IMPATIENT, || 60 * SECOND) == Ok(Permit::Token)
     }
     race(2, spend::<2>, &[token_after_a_minute as Job; 2], |winners, budget| {
         assert!(winners > 0 && winners + budget.available() == 2);
     });
 }
 
+/// A first attempt fails after a second, at `AT` seconds.
+fn time_out<const AT: u64>(budget: &Budget) -> bool {
+    let timing = Some(Timing { took: SECOND, now: AT * SECOND, failure_took: 0 });
+    budget.on_failure(&FailedAttempt { is_retry: false, is_throttled: false, timing }, AT * SECOND);
+    false
+}
+
+fn retry_a_timeout<const AT: u64>(budget: &Budget) -> bool {
+    budget.admit(TIMED_OUT, || AT * SECOND).is_ok()
+}
+
+fn four_timeouts(budget: &Budget) {
+    (0..4).for_each(|_| _ = time_out::<1>(budget));
+}
+
+fn stall(budget: &Budget) {
+    four_timeouts(budget);
+    (0..2).for_each(|_| _ = time_out::<2>(budget));
+}
+
 #[test]
-fn racing_slow_failures_are_all_counted_toward_a_queue() {
-    fn fail_slowly(budget: &Budget) -> bool {
-        let timing = Some(Timing { took: SECOND, now: SECOND });
-        budget.on_failure(&FailedAttempt { is_retry: false, is_throttled: false, timing }, SECOND);
-        false
+fn racing_timeouts_are_all_counted_toward_a_stall() {
+    race(3, four_timeouts, &[time_out::<2> as Job; 2], |_, budget| {
+        assert!(budget.admit_last(SECOND, 2 * SECOND).is_err() && !retry_a_timeout::<2>(budget));
+    });
+}
+
+#[test]
+fn a_stall_admits_one_probe() {
+    race(3, stall, &[retry_a_timeout::<4> as Job; 2], |winners, _| assert_eq!(winners, 1));
+}
+
+#[test]
+fn one_thread_wins_the_last_token_of_a_stall() {
+    fn earn_one(budget: &Budget) {
+        stall(budget);
+        budget
+            .on_success(None, Some(Timing { took: SECOND / 4, now: 3 * SECOND, failure_took: 0 }));
     }
-    let six = |budget: &Budget| (0..6).for_each(|_| _ = fail_slowly(budget));
-    race(3, six, &[fail_slowly as Job; 2], |_, budget| {
-        assert_eq!(budget.available(), 0);
+    race(3, earn_one, &[retry_a_timeout::<3> as Job; 2], |winners, _| assert_eq!(winners, 1));
+}
+
+#[test]
+fn successes_of_any_length_change_nothing_in_a_healthy_budget() {
+    loom::model(|| {
+        let budget = Budget::standard();
+        let before = format!("{budget:?}");
+        for (second, took) in (0..).zip([SECOND / 100, 3 * SECOND, SECOND]) {
+            budget.on_success(None, Some(Timing { took, now: second * SECOND, failure_took: 0 }));
+        }
+        assert_eq!(format!("{budget:?}"), before);
     });
 }
 
 #[test]
 fn one_thread_wins_the_last_hedge() {
-    race(2, |_| (), &[Budget::admit_hedge as Job; 2], |winners, _| assert_eq!(winners, 1));
+    const HEDGE: Job = |budget| budget.admit_hedge(0);
+    race(2, |_| (), &[HEDGE; 2], |winners, _| assert_eq!(winners, 1));
 }

@@ -12,7 +12,7 @@ use holdoff::{Attempts, Backoff, ManualClock, Policy, Retry, StopReason, Verdict
 use crate::budget::with_budget;
 use crate::support::{DOUBLING, STEADY, drive, manual, ms, paused, poll_once, secs};
 
-type Waiter = Attempts<Retry<ManualClock>, Hooks<(), (), Option<()>>>;
+pub type Waiter = Attempts<Retry<ManualClock>, Hooks<(), (), Option<()>>>;
 
 #[test]
 fn attempts_that_are_held_back_keep_the_schedule_and_count_only_toward_the_limit() {
@@ -84,7 +84,7 @@ fn a_loop_that_does_its_own_waiting_cannot_bypass_the_budget() {
 }
 
 /// A run that has failed once, and whose wait is over.
-fn due(retry: &Retry<ManualClock>, takes: Duration) -> Waiter {
+pub fn due(retry: &Retry<ManualClock>, takes: Duration) -> Waiter {
     let mut waiter = retry.clone().into_attempts().wait_for_budget();
     assert!(poll_once(pin!(waiter.wait())).is_ready());
     retry.clock().advance(takes);
@@ -93,12 +93,12 @@ fn due(retry: &Retry<ManualClock>, takes: Duration) -> Waiter {
     waiter
 }
 
-fn is_sent(waiter: &mut Waiter) -> bool {
+pub fn is_sent(waiter: &mut Waiter) -> bool {
     poll_once(pin!(waiter.wait())) == Poll::Ready(Ok(()))
 }
 
 /// Waits of a millisecond.
-const BRISK: Policy = STEADY.with_backoff(Backoff::Constant(ms(1)));
+pub const BRISK: Policy = STEADY.with_backoff(Backoff::Constant(ms(1)));
 
 #[test]
 fn probes_start_20_ms_apart_and_slow_down_to_one_a_second() {
@@ -140,42 +140,6 @@ fn under_an_attempt_limit_an_attempt_that_is_held_back_takes_as_long_as_the_last
         assert!(with_budget(retry, 0, 0.0).0.blocking(fail).wait_for_budget().run().is_err());
         assert_eq!(clock.schedule(), schedule.iter().copied().map(secs).collect::<Vec<_>>());
     }
-}
-
-fn succeed(retry: &Retry<ManualClock>, takes: Duration) {
-    let attempt = || {
-        retry.clock().advance(takes);
-        Ok::<_, ()>(())
-    };
-    retry.blocking(attempt).wait_for_budget().run().unwrap();
-}
-
-#[test]
-fn eight_slow_failures_in_a_row_mean_a_queue_and_then_only_quick_successes_earn() {
-    let (retry, budget) = with_budget(paused(BRISK).0, 100, 4.0);
-    let fail_slowly = |times| (0..times).for_each(|_| drop(due(&retry, ms(250))));
-    for _ in 0..2 {
-        succeed(&retry, ms(10));
-        fail_slowly(7);
-        assert_eq!(budget.available(), 100);
-    }
-    fail_slowly(1);
-    let tokens_after = |takes| {
-        succeed(&retry, takes);
-        budget.available()
-    };
-    assert_eq!([ms(250), ms(249), secs(19), secs(1)].map(tokens_after), [0, 1, 1, 5]);
-}
-
-#[test]
-fn a_failure_that_takes_as_long_as_the_typical_success_is_not_slow() {
-    let (retry, budget) = with_budget(paused(BRISK).0, 100, 4.0);
-    // The quick one is a health check, which must not set the standard for the others.
-    for _ in 0..200 {
-        [ms(2), secs(3), secs(3)].into_iter().for_each(|takes| succeed(&retry, takes));
-    }
-    (0..20).for_each(|_| drop(due(&retry, secs(3))));
-    assert_eq!(budget.available(), 100);
 }
 
 #[test]

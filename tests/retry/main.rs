@@ -25,6 +25,7 @@ mod polling;
 #[cfg(feature = "stream")]
 mod reconnect;
 mod spread;
+mod stalls;
 mod strategies;
 mod support;
 mod timeouts;

@@ -1,6 +1,6 @@
 //! Stands in for the budget on a target with no compare-and-swap. No value of it exists.
 
-use super::permit::{FailedAttempt, Permit, Timing};
+use super::permit::{FailedAttempt, Permit, Refusal, Request, Timing};
 
 #[derive(Debug)]
 pub enum Budget {}
@@ -10,11 +10,11 @@ impl Budget {
         match *self {}
     }
 
-    pub(super) fn admit(&self, _: bool, _: impl Fn() -> u64) -> Option<Permit> {
+    pub(super) fn admit(&self, _: Request, _: impl Fn() -> u64) -> Result<Permit, Refusal> {
         match *self {}
     }
 
-    pub(super) fn admit_last(&self, _: u64) -> Option<Permit> {
+    pub(super) fn admit_last(&self, _: u64, _: u64) -> Result<Permit, Refusal> {
         match *self {}
     }
 
@@ -22,7 +22,7 @@ impl Budget {
         match *self {}
     }
 
-    pub(crate) fn admit_hedge(&self) -> bool {
+    pub(crate) fn admit_hedge(&self, _: u64) -> bool {
         match *self {}
     }
 
@@ -30,7 +30,7 @@ impl Budget {
 
     pub(super) fn on_retry_unsent(&self, _: Permit) {}
 
-    pub(super) fn on_retry_accepted(&self, _: Permit) {}
+    pub(super) fn on_accepted(&self, _: Option<Permit>, _: Option<Timing>) {}
 
     pub(super) fn on_success(&self, _: Option<Permit>, _: Option<Timing>) {}
 
