@@ -143,6 +143,18 @@ fn under_an_attempt_limit_an_attempt_that_is_held_back_takes_as_long_as_the_last
 }
 
 #[test]
+fn under_an_attempt_limit_a_retry_that_waited_out_a_hint_needs_no_token() {
+    let hint = Verdict::RetryAfter(ms(2));
+    let cases =
+        [(BRISK, hint, 4), (BRISK, Verdict::Retry, 3), (BRISK.max_elapsed(ms(15)), hint, 3)];
+    for (policy, verdict, attempts) in cases {
+        let (retry, _) = with_budget(manual(policy).0, 1, 0.0);
+        let run = retry.blocking(|| Err::<(), _>(())).classify(|()| verdict).wait_for_budget();
+        assert_eq!(run.run().unwrap_err().attempts(), attempts, "{policy:?}, {verdict:?}");
+    }
+}
+
+#[test]
 fn a_connection_that_opens_frees_its_token_and_spends_it_if_it_fails_at_once() {
     let (retry, budget) = with_budget(paused(BRISK).0, 5, 0.0);
     let mut waiter = due(&retry, ms(0));
