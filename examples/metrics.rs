@@ -15,7 +15,9 @@ static BUDGET: Budget = Budget::standard();
 fn export(event: RunEvent) {
     let counter = match event {
         RunEvent::RetrySent { .. } => counter!("retries_sent"),
-        RunEvent::HeldBack { .. } => counter!("retries_held_back"),
+        RunEvent::HeldBack { stalled, .. } => {
+            counter!("retries_held_back", "stalled" => stalled.to_string())
+        }
         // The cap keeps the number of labels small when attempts are unlimited.
         RunEvent::Succeeded { attempts, .. } => {
             counter!("successes", "attempts" => attempts.min(10).to_string())

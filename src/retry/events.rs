@@ -9,6 +9,7 @@ use super::as_retry::AsRetry;
 #[cfg(feature = "std")]
 use super::observe::RunEvent;
 use super::session::Session;
+use crate::controller::permit::Refusal;
 use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
 
 macro_rules! trace {
@@ -46,11 +47,11 @@ impl<R: AsRetry> Session<R> {
         });
     }
 
-    pub(super) fn report_held_back(&self, delay: Duration) {
+    pub(super) fn report_held_back(&self, reason: Refusal, delay: Duration) {
         let run = &self.controller;
-        trace!(debug, "holding off", run, delay = ?delay);
+        trace!(debug, "holding off", run, delay = ?delay, reason = ?reason);
         #[cfg(feature = "std")]
-        self.observe(|_| Some(RunEvent::HeldBack { delay }));
+        self.observe(|_| Some(RunEvent::HeldBack { delay, stalled: reason == Refusal::Stalled }));
     }
 
     #[inline(always)]

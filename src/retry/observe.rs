@@ -38,6 +38,9 @@ pub enum RunEvent {
     HeldBack {
         /// How long the run waits before it asks the budget again.
         delay: Duration,
+        /// True if it was held back because the server is [stalled](crate::Budget#stalls). False if
+        /// it was because failed retries have used up the budget's tokens.
+        stalled: bool,
     },
     /// The run succeeded. A stream or a connection reports this once each time that it opens and
     /// makes progress.

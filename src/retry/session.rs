@@ -141,7 +141,11 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
             return Err(self.stop_waiting(StopReason::Cancelled));
         }
         match self.controller.end_wait(&self.retry, fallback) {
-            Ok(further) => Ok(further.inspect(|&wait| self.report_held_back(wait))),
+            Ok(None) => Ok(None),
+            Ok(Some((refusal, wait))) => {
+                self.report_held_back(refusal, wait);
+                Ok(Some(wait))
+            }
             Err(reason) => {
                 self.report_giving_up(reason);
                 Err(reason)

@@ -84,12 +84,25 @@ fn a_skipped_attempt_is_reported_quietly() {
         .blocking(|| Err::<(), _>(()))
         .classify(|()| Verdict::RetryIn(SECOND))
         .wait_for_budget();
-    let skip =
-        json!(["DEBUG", {"message": "holding off", "attempt": 1, "delay": "1s", "seed": 42}]);
+    let skip = json!(["DEBUG", {"message": "holding off", "attempt": 1, "delay": "1s", "reason": "NoTokens", "seed": 42}]);
     assert_eq!(
         events(|| assert!(run.run().is_err())),
         [retrying(1, "1s", "RetryIn"), skip.clone(), skip, giving_up(1, "3s", "BudgetExhausted")]
     );
+}
+
+#[test]
+fn an_attempt_that_is_skipped_for_a_stall_says_so() {
+    static BUDGET: holdoff::Budget = holdoff::Budget::standard();
+    let retry = retry(ManualClock::new()).budget(&BUDGET);
+    let time_out = || {
+        retry.clock().advance(SECOND);
+        Err::<(), _>(())
+    };
+    let call = || assert!(retry.blocking(time_out).wait_for_budget().run().is_err());
+    (0..5).for_each(|_| call());
+    let skip = json!({"message": "holding off", "attempt": 1, "delay": "2s", "reason": "Stalled", "seed": 42});
+    assert_eq!(events(call)[1], json!(["DEBUG", skip]));
 }
 
 #[test]

@@ -2,9 +2,10 @@
 
 use std::future::{pending, ready};
 use std::pin::pin;
+use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use holdoff::{ManualClock, Policy, Retry, StopReason};
+use holdoff::{ManualClock, Policy, Retry, RunEvent, StopReason};
 
 use crate::budget::with_budget;
 use crate::holding_off::{BRISK, Waiter, due, is_sent};
@@ -264,4 +265,23 @@ fn attempts_that_take_months_overflow_nothing() {
     retry.clock().advance(WRAP * 2);
     calls.iter_mut().for_each(|call| finish(&retry, call, ms(0)));
     assert_eq!(count_sent(&mut time_out(&retry, 10)), 10);
+}
+
+#[test]
+fn the_observer_hears_which_rule_held_a_retry_back() {
+    let (sender, heard) = channel();
+    let retry = paused(PATIENT).0.observe(move |event| {
+        if let RunEvent::HeldBack { stalled, .. } = event {
+            sender.send(stalled).unwrap();
+        }
+    });
+    let (retry, _) = with_budget(retry, 1, 0.0);
+    time_out(&retry, 5);
+    assert!(!is_sent(&mut due(&retry, TIMEOUT)));
+
+    // The stall is still on, but these calls fail quickly.
+    let mut spender = due(&retry, ms(0));
+    assert!(is_sent(&mut spender) && spender.record(Err::<(), _>(())).is_ok());
+    assert!(!is_sent(&mut due(&retry, ms(0))));
+    assert_eq!(heard.try_iter().collect::<Vec<_>>(), [true, false]);
 }
