@@ -1,6 +1,7 @@
 //! The middleware beside `reqwest-retry`, against a real nginx, which must be on the `PATH`.
 //!
-//! The argument `restarts` plays POSTs across restarts. Any other keeps the scenes whose name has it.
+//! The argument `restarts` plays POSTs across restarts. Other arguments keep the scenes whose name has
+//! any of them, as `queue` keeps the last three.
 
 mod restarts;
 mod server;
@@ -18,7 +19,7 @@ use reqwest_retry::{Jitter, RetryTransientMiddleware};
 use server::Backend::{self, Status};
 use server::Nginx;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, interval, sleep, sleep_until};
 
 const LIMIT: Duration = Duration::from_secs(30);
 
@@ -31,9 +32,13 @@ struct Scene {
     /// When each call begins.
     calls: Vec<f64>,
     timeout: u64,
+    /// The calls go to this many clients in turn, and each client has a budget of its own.
+    clients: usize,
+    /// Whether the first client also asks for `/health`, which nginx answers at once.
+    has_health_checks: bool,
 }
 
-fn scenes() -> [Scene; 5] {
+fn scenes() -> [Scene; 7] {
     let scene = |name, location, calls| Scene {
         name,
         location,
@@ -41,9 +46,15 @@ fn scenes() -> [Scene; 5] {
         down_for: 0,
         calls,
         timeout: 10,
+        clients: 1,
+        has_health_checks: false,
     };
     let paced =
         |pace: u32, seconds| (0..pace * seconds).map(move |call| f64::from(call) / f64::from(pace));
+    let queue = |name| Scene {
+        timeout: 1,
+        ..scene(name, "limit_req zone=fifty burst=500;", paced(35, 40).chain([5.0; 150]).collect())
+    };
     [
         scene(
             "50 a second with a burst of 20, answering 429; 500 calls at once",
@@ -72,14 +83,14 @@ fn scenes() -> [Scene; 5] {
                 paced(60, 12).collect(),
             )
         },
+        queue(
+            "a queue that serves 50 a second; 35 calls a second for 40 s, and a spike of 150; 1 s timeout",
+        ),
         Scene {
-            timeout: 1,
-            ..scene(
-                "a queue that serves 50 a second; 35 calls a second for 40 s, and a spike of 150; 1 s timeout",
-                "limit_req zone=fifty burst=500;",
-                paced(35, 40).chain([5.0; 150]).collect(),
-            )
+            has_health_checks: true,
+            ..queue("that queue, beside four health checks a second")
         },
+        Scene { clients: 20, ..queue("that queue, with the calls spread over 20 clients") },
     ]
 }
 
@@ -101,8 +112,8 @@ fn entrants() -> [Arc<dyn Middleware>; 4] {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let filter = std::env::args().nth(1).unwrap_or_default();
-    if filter == "restarts" {
+    let filters: Vec<_> = std::env::args().skip(1).collect();
+    if filters == ["restarts"] {
         return Ok(restarts::compare()?);
     }
     println!("Calls lost / requests that nginx saw.\n");
@@ -110,13 +121,14 @@ fn main() -> Result<(), Box<dyn Error>> {
         "| nginx | holdoff, 30 s | reqwest-retry, 30 s | holdoff, 4 attempts | reqwest-retry, 4 attempts |"
     );
     println!("|---|--:|--:|--:|--:|");
-    for scene in scenes().iter().filter(|scene| scene.name.contains(&filter)) {
+    let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|it| name.contains(it));
+    for scene in scenes().iter().filter(|scene| is_wanted(scene.name)) {
         // Each entrant has an nginx and a thread of its own. They start apart, so that their first
         // bursts do not compete for a core.
         let cells = thread::scope(|scope| {
-            let plays = entrants().map(|entrant| {
+            let plays = [0, 1, 2, 3].map(|entrant| {
                 thread::sleep(Duration::from_millis(700));
-                scope.spawn(|| play(scene, entrant))
+                scope.spawn(move || play(scene, entrant))
             });
             plays.into_iter().map(|play| play.join().unwrap()).collect::<io::Result<Vec<_>>>()
         });
@@ -130,15 +142,28 @@ fn client(retries: Arc<dyn Middleware>, timeout: u64) -> ClientWithMiddleware {
     ClientBuilder::new(client.build().unwrap()).with_arc(retries).build()
 }
 
+/// The checks count neither as calls nor as requests.
+async fn check_health(client: ClientWithMiddleware, url: String) {
+    let mut ticks = interval(Duration::from_millis(250));
+    loop {
+        ticks.tick().await;
+        let _ = client.get(&url).send().await;
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn play(scene: &Scene, retries: Arc<dyn Middleware>) -> io::Result<String> {
+async fn play(scene: &Scene, entrant: usize) -> io::Result<String> {
     let mut nginx = Nginx::new(scene.location, scene.backends)?;
     if scene.down_for == 0 {
         nginx.start()?;
     }
-    let (client, start, mut calls) =
-        (client(retries, scene.timeout), Instant::now(), JoinSet::new());
-    for &begins in &scene.calls {
+    let new_client = |_| client(Arc::clone(&entrants()[entrant]), scene.timeout);
+    let clients: Vec<_> = (0..scene.clients).map(new_client).collect();
+    let (start, mut calls) = (Instant::now(), JoinSet::new());
+    if scene.has_health_checks {
+        tokio::spawn(check_health(clients[0].clone(), nginx.url() + "health"));
+    }
+    for (&begins, client) in scene.calls.iter().zip(clients.iter().cycle()) {
         let request = client.get(nginx.url());
         calls.spawn(async move {
             sleep_until(start + Duration::from_secs_f64(begins)).await;

@@ -20,7 +20,8 @@ pub struct Nginx {
 }
 
 impl Nginx {
-    /// Requests pass the directives in `location`, and then go to each of `backends` in turn.
+    /// Requests pass the directives in `location`, and then go to each of `backends` in turn. Only
+    /// `/health` does not: nginx answers it at once, and does not log it.
     pub fn new(location: &str, backends: &[Backend]) -> io::Result<Self> {
         let (folder, port) =
             (TempDir::new()?, TcpListener::bind("127.0.0.1:0")?.local_addr()?.port());
@@ -50,6 +51,7 @@ impl Nginx {
                  server {{
                      listen 127.0.0.1:{port} backlog=4096;
                      access_log access.log path;
+                     location = /health {{ access_log off; return 200; }}
                      location / {{ {location} proxy_pass http://backends; proxy_next_upstream off; }}
                  }}
              }}"
