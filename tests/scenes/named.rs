@@ -24,6 +24,10 @@ fn batch(calls: u32) -> Scene {
         timeout: 10.0,
         gateway: None,
         clients: 1,
+        quick_share: 0.0,
+        logs_in: false,
+        step: 1.0,
+        spread: 0.0,
     }
 }
 
@@ -99,6 +103,39 @@ fn a_queue_that_stalled_recovers_however_its_timeouts_are_reported() {
         let pair = Pair::play(&scene, Api::HttpLayer, THIRTY_SECONDS);
         assert!(pair.budget.lost <= 0.05 && pair.none.lost > 0.8, "{gateway:?}: {pair:?}");
     }
+}
+
+#[test]
+fn a_queue_recovers_beside_quick_calls() {
+    let scene = Scene {
+        limit: Limit::Queue,
+        outage: Some(Outage { start: 5.0, length: 3.0, hangs: true }),
+        timeout: 1.0,
+        quick_share: 0.2,
+        ..steady(40, 40.0)
+    };
+    let pair = Pair::play(&scene, Api::Middleware, THIRTY_SECONDS);
+    assert!(pair.budget.lost <= 0.05 && pair.none.lost > 0.8, "{pair:?}");
+}
+
+#[test]
+fn a_batch_that_meets_a_hang_after_one_quick_login_loses_no_more_than_with_no_budget() {
+    for (_, policy) in POLICIES {
+        for length in [1.0, 3.0, 5.0] {
+            let outage = Some(Outage { start: 0.0, length, hangs: true });
+            let scene = Scene { outage, logs_in: true, reply: 0.5, timeout: 2.0, ..batch(300) };
+            let pair = Pair::play(&scene, Api::Middleware, policy);
+            assert!(pair.harm() <= 0.0 && pair.none.lost == 0.0, "{length} s: {pair:?}");
+        }
+    }
+}
+
+#[test]
+fn a_batch_that_meets_a_brief_hang_keeps_its_attempts_for_a_flaky_server() {
+    let outage = Some(Outage { start: 0.0, length: 0.1, hangs: true });
+    let scene = Scene { outage, flakiness: 0.3, timeout: 0.5, ..batch(90) };
+    let pair = Pair::play(&scene, Api::Middleware, Policy::DEFAULT);
+    assert!(pair.harm() <= 0.0, "{pair:?}");
 }
 
 #[test]

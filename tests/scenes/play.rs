@@ -68,6 +68,10 @@ fn play(scene: &Scene, api: Api, policy: Policy, has_budget: bool) -> Tally {
         let client = |_| client(api, policy, has_budget, scene, rng.u64(..), Arc::clone(&server));
         let clients: Vec<_> = (0..scene.clients).map(client).map(Arc::new).collect();
 
+        for client in clients.iter().filter(|_| scene.logs_in) {
+            call(client, scene.seed, true).await;
+        }
+
         // A worker makes calls until none are left. Without a pool, each call has its own.
         let (start, mut workers) = (Instant::now(), JoinSet::new());
         let calls = |seconds: f64| (scene.pace * seconds).ceil() as u64;
@@ -75,10 +79,14 @@ fn play(scene: &Scene, api: Api, policy: Policy, has_budget: bool) -> Tally {
             Load::Arrivals(seconds) | Load::Batch(seconds) => (calls(seconds), None),
             Load::Pool => (calls(scene.reply), Some(Arc::new(AtomicU64::new(calls(20.0))))),
         };
-        let mut arrives = 0.0;
+        let (mut arrives, quick_share) = (0.0, scene.quick_share);
         for (index, client) in (0..count).zip(clients.iter().cycle().cloned()) {
-            if matches!(scene.load, Load::Arrivals(_)) {
-                arrives -= (1.0 - rng.f64()).ln() / scene.pace;
+            arrives = match scene.load {
+                Load::Arrivals(_) => arrives - (1.0 - rng.f64()).ln() / scene.pace,
+                Load::Batch(_) => scene.spread * index as f64 / count as f64,
+                Load::Pool => 0.0,
+            };
+            if arrives > 0.0 {
                 sleep_until(start + Duration::from_secs_f64(arrives)).await;
             }
             let (left, seed) =
@@ -87,7 +95,9 @@ fn play(scene: &Scene, api: Api, policy: Policy, has_budget: bool) -> Tally {
                 let mut tallies = Vec::new();
                 while let Ok(nth) = left.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1))
                 {
-                    tallies.push(call(&client, seed ^ nth).await);
+                    let is_quick = Rng::with_seed(!(seed ^ nth)).fork().f64() < quick_share;
+                    let tally = call(&client, seed ^ nth, is_quick).await;
+                    tallies.extend((!is_quick).then_some(tally));
                 }
                 tallies
             });
@@ -96,8 +106,8 @@ fn play(scene: &Scene, api: Api, policy: Policy, has_budget: bool) -> Tally {
     })
 }
 
-async fn call(client: &Client, seed: u64) -> Tally {
-    let call = Call { luck: Rng::with_seed(seed).fork().into(), requests: 0.into() };
+async fn call(client: &Client, seed: u64, is_quick: bool) -> Tally {
+    let call = Call { luck: Rng::with_seed(seed).fork().into(), requests: 0.into(), is_quick };
     let tally = async {
         let (start, is_success) = (Instant::now(), client().await);
         let retries = CALL.with(|call| call.requests.get()) - 1;

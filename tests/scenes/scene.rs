@@ -2,6 +2,9 @@
 
 use fastrand::Rng;
 
+/// When trouble begins, so that the clients have seen the server well.
+pub const ONSET: f64 = 5.0;
+
 #[derive(Clone, Debug)]
 pub struct Scene {
     pub seed: u64,
@@ -25,13 +28,22 @@ pub struct Scene {
     pub gateway: Option<u16>,
     /// Each client has a budget of its own.
     pub clients: usize,
+    /// The share of calls that are answered at once whatever the trouble, as health checks are. They
+    /// are not counted in the results.
+    pub quick_share: f64,
+    /// Each client begins with one such call.
+    pub logs_in: bool,
+    /// From [`ONSET`], replies take this many times as long.
+    pub step: f64,
+    /// A batch's calls start evenly over this many seconds.
+    pub spread: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum Load {
     /// Calls arrive at random for this many seconds.
     Arrivals(f64),
-    /// This many seconds' worth of calls arrive at once.
+    /// This many seconds' worth of calls arrive at once, or over the scene's `spread`.
     Batch(f64),
     /// Workers that each make one call at a time share 20 seconds' worth.
     Pool,
@@ -63,6 +75,7 @@ impl Scene {
         std::iter::repeat_with(move || Self::draw(&mut rng.fork()))
     }
 
+    /// Draw any new part last, so that the other parts stay the same for a seed.
     fn draw(rng: &mut Rng) -> Self {
         let (pace, reply) = (log_uniform(rng, 10.0, 500.0), log_uniform(rng, 0.005, 3.0));
         let load = match rng.u8(..4) {
@@ -78,7 +91,7 @@ impl Scene {
             _ => Limit::None,
         };
         // An outage that began after a batch was over would not be met.
-        let start = if matches!(load, Load::Batch(_)) { 0.0 } else { 5.0 };
+        let start = if matches!(load, Load::Batch(_)) { 0.0 } else { ONSET };
         let outage = Outage { start, length: log_uniform(rng, 0.05, 20.0), hangs: rng.f64() < 0.3 };
         Self {
             seed: rng.u64(..),
@@ -94,6 +107,10 @@ impl Scene {
             timeout: (reply * log_uniform(rng, 3.0, 30.0)).clamp(0.5, 10.0),
             gateway: [None, Some(504), Some(503)][rng.usize(..3)],
             clients: if rng.f64() < 0.7 { 1 } else { 10 },
+            quick_share: if rng.f64() < 0.3 { log_uniform(rng, 0.02, 0.5) } else { 0.0 },
+            logs_in: rng.f64() < 0.3,
+            step: if rng.f64() < 0.2 { log_uniform(rng, 1.5, 6.0) } else { 1.0 },
+            spread: if rng.bool() { log_uniform(rng, 1.0, 8.0) } else { 0.0 },
         }
     }
 }

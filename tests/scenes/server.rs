@@ -9,10 +9,13 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 
-use crate::scene::{Limit, Scene};
+use crate::scene::{Limit, ONSET, Scene};
 
 /// The longest that a refusal takes, in seconds.
 const QUICK: f64 = 0.1;
+
+/// How long the reply to a quick call takes, in seconds.
+const AT_ONCE: f64 = 0.002;
 
 tokio::task_local! {
     /// The call that the task is making.
@@ -23,6 +26,7 @@ tokio::task_local! {
 pub struct Call {
     pub luck: RefCell<Rng>,
     pub requests: Cell<u32>,
+    pub is_quick: bool,
 }
 
 pub struct Server {
@@ -58,7 +62,10 @@ impl Server {
             let mut luck = call.luck.borrow_mut();
             (luck.f64(), luck.f64())
         });
-        let reply = scene.reply * (0.5 + speed);
+        if CALL.with(|call| call.is_quick) {
+            return (200, AT_ONCE);
+        }
+        let reply = scene.reply * (0.5 + speed) * if now < ONSET { 1.0 } else { scene.step };
         let outage_at = |time| {
             scene
                 .outage
