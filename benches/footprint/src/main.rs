@@ -1,7 +1,13 @@
-//! One jittered, exponential, async retry on a bare chip. It is linked and weighed, never run.
+//! Jittered, exponential retries on a bare chip. This is linked and weighed, never run.
+//!
+//! With neither `holdoff` nor `backon`, it calls each operation once, which gives the baseline.
 
 #![no_std]
 #![no_main]
+
+#[cfg_attr(feature = "holdoff", path = "with_holdoff.rs")]
+#[cfg_attr(feature = "backon", path = "with_backon.rs")]
+mod retrying;
 
 use core::future::{Ready, ready};
 use core::hint::black_box;
@@ -9,8 +15,8 @@ use core::pin::pin;
 use core::task::{Context, Waker};
 use core::time::Duration;
 
-fn operation() -> Ready<Result<u32, u32>> {
-    ready(black_box(Err(1)))
+fn operation<E: From<u8>>() -> Result<u32, E> {
+    black_box(Err(1.into()))
 }
 
 fn sleep(duration: Duration) -> Ready<()> {
@@ -18,44 +24,17 @@ fn sleep(duration: Duration) -> Ready<()> {
     ready(())
 }
 
-#[cfg(feature = "holdoff")]
-fn retried() -> impl Future {
-    use holdoff::{Clock, Policy, Retry};
-
-    struct Board;
-    impl Clock for Board {
-        type Delay = Ready<()>;
-        fn now_nanos(&self) -> u64 {
-            black_box(0)
-        }
-        fn delay(&self, duration: Duration) -> Ready<()> {
-            sleep(duration)
-        }
-        fn entropy(&self) -> u64 {
-            black_box(0)
-        }
-    }
-    static RETRY: Retry<Board> = Retry::new(Policy::DEFAULT, Board);
-    black_box(&RETRY).run(operation)
-}
-
-#[cfg(feature = "backon")]
-fn retried() -> impl Future {
-    use backon::{ExponentialBuilder, Retryable};
-
-    let builder = ExponentialBuilder::new().with_jitter().with_jitter_seed(black_box(0));
-    operation.retry(black_box(builder)).sleep(sleep)
-}
-
-#[cfg(not(any(feature = "holdoff", feature = "backon")))]
-fn retried() -> impl Future {
-    drop(sleep(Duration::ZERO));
-    operation()
+fn poll(future: impl Future) {
+    let _ = black_box(black_box(pin!(future)).poll(&mut Context::from_waker(Waker::noop())));
 }
 
 #[inline(never)]
 extern "C" fn entry() {
-    let _ = black_box(black_box(pin!(retried())).poll(&mut Context::from_waker(Waker::noop())));
+    retrying::call::<u32>();
+    if cfg!(feature = "three") {
+        retrying::call::<u8>();
+        retrying::call::<u64>();
+    }
 }
 
 /// Named in `keep.ld`.
