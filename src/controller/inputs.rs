@@ -1,13 +1,13 @@
 //! What the controller reads to make a decision.
 
-use super::budget::Budget;
+use super::ledger::Ledger;
 use crate::policy::Policy;
 
 /// The time and the entropy are methods, so that they are read only when a decision needs them.
 /// Reading the clock costs several times more than the rest of a decision.
 pub(crate) trait Inputs {
     fn policy(&self) -> &Policy;
-    fn budget(&self) -> Option<&Budget>;
+    fn budget(&self) -> Option<&dyn Ledger>;
     fn now(&self) -> u64;
     fn entropy(&self) -> u64;
 }
@@ -15,7 +15,7 @@ pub(crate) trait Inputs {
 /// The arguments of `RetryController::on_failure`.
 pub(super) struct Given<'a> {
     pub(super) policy: &'a Policy,
-    pub(super) budget: Option<&'a Budget>,
+    pub(super) budget: Option<&'a dyn Ledger>,
     pub(super) now_nanos: u64,
     pub(super) entropy: u64,
 }
@@ -25,7 +25,7 @@ impl Inputs for Given<'_> {
         self.policy
     }
 
-    fn budget(&self) -> Option<&Budget> {
+    fn budget(&self) -> Option<&dyn Ledger> {
         self.budget
     }
 

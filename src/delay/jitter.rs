@@ -47,13 +47,11 @@ pub(crate) struct Window {
 
 impl Jitter {
     /// `prev` is the previous delay, or zero.
-    #[inline(always)]
+    #[inline]
     pub(crate) const fn window(&self, backoff: &Backoff, attempt: u32, prev: u64) -> Window {
         let base = backoff.base(attempt);
         match *self {
-            Self::None => Window::exactly(base),
-            Self::Full => Window { low: 0, high: base },
-            Self::Equal => Window::upper_half(base),
+            Self::None | Self::Full | Self::Equal => self.up_to(base),
             Self::Decorrelated => match backoff.bounds() {
                 Some((first, cap)) if first < cap => {
                     let anchor = match max(prev, first) {
@@ -62,7 +60,7 @@ impl Jitter {
                     };
                     Window { low: first, high: min(anchor.saturating_mul(3), cap) }
                 }
-                _ => Window::upper_half(base),
+                _ => Self::Equal.up_to(base),
             },
             Self::Proportional(share) => {
                 // The cast turns NaN and negative shares into 0.
@@ -74,6 +72,16 @@ impl Jitter {
                 Window { low: base - reach, high: min(base.saturating_add(reach), cap) }
             }
         }
+    }
+
+    /// The window of `None`, `Full` or `Equal`.
+    pub(super) const fn up_to(&self, base: u64) -> Window {
+        let low = match self {
+            Self::Full => 0,
+            Self::Equal => base / 2,
+            _ => base,
+        };
+        Window { low, high: base }
     }
 
     /// Lifts `window` to a server's hint. Clients given one hint would all return at that instant,
@@ -89,10 +97,6 @@ impl Jitter {
 impl Window {
     pub(crate) const fn exactly(wait: u64) -> Self {
         Self { low: wait, high: wait }
-    }
-
-    const fn upper_half(base: u64) -> Self {
-        Self { low: base / 2, high: base }
     }
 
     pub(crate) const fn at(self, Fraction(fraction): Fraction) -> u64 {

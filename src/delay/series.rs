@@ -34,7 +34,7 @@ impl Delays {
 impl Iterator for Delays {
     type Item = Duration;
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<Duration> {
         let window = self.jitter.window(&self.backoff, self.attempt, self.prev);
         self.prev = window.at(Fraction::from_seed(self.seed, self.attempt));

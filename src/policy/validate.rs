@@ -57,7 +57,7 @@ impl Policy {
     /// assert_eq!(POLICY.max_attempts(0).validate(), Err(PolicyError::ZeroAttempts));
     /// ```
     pub const fn validate(&self) -> Result<(), PolicyError> {
-        match (self.max_attempts, self.backoff, self.backoff.bounds(), self.jitter) {
+        match (self.max_attempts, self.backoff(), self.backoff().bounds(), self.jitter()) {
             (Some(0), ..) => Err(PolicyError::ZeroAttempts),
             (_, Backoff::Table([]), ..) => Err(PolicyError::EmptyTable),
             (_, Backoff::Exponential { factor, .. }, ..) if !is_within(factor, 1.0, f64::MAX) => {
@@ -70,7 +70,7 @@ impl Policy {
             (.., Jitter::Proportional(share)) if !is_within(share, 0.0, 1.0) => {
                 Err(PolicyError::Proportion(share))
             }
-            _ if self.backoff.is_stuck_at_zero() => Err(PolicyError::ZeroInitial),
+            _ if self.backoff().is_stuck_at_zero() => Err(PolicyError::ZeroInitial),
             _ => Ok(()),
         }
     }

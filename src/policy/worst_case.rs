@@ -31,13 +31,13 @@ impl Policy {
     }
 
     fn longest_total(&self, waits: u32) -> u64 {
-        let irregular = match self.backoff {
+        let irregular = match self.backoff() {
             Backoff::Table(delays) => u32::try_from(delays.len()).unwrap_or(u32::MAX),
             _ => 0,
         };
         let summed = waits.min(WAITS_SUMMED.max(irregular));
         let longest_wait = |attempt, prev| {
-            let high = self.jitter.window(&self.backoff, attempt, prev).high;
+            let high = self.schedule.window(attempt, prev).high;
             // A reset can bring back a table's earlier, longer entry.
             if self.reset_after.is_some() { high.max(prev) } else { high }
         };

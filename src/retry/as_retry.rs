@@ -2,8 +2,8 @@
 
 use super::Retry;
 use crate::clock::TimeSource;
-use crate::controller::budget::Budget;
 use crate::controller::inputs::Inputs;
+use crate::controller::ledger::Ledger;
 use crate::policy::Policy;
 use crate::sealed::Sealed;
 
@@ -40,7 +40,7 @@ impl<R: AsRetry<Clock: TimeSource>> Inputs for R {
         &self.as_retry().policy
     }
 
-    fn budget(&self) -> Option<&Budget> {
+    fn budget(&self) -> Option<&dyn Ledger> {
         self.as_retry().budget.get()
     }
 

@@ -1,13 +1,15 @@
 //! How a `Retry` points to its budget, which may be static, shared or absent.
 
-use crate::controller::budget::Budget;
+use core::fmt;
+
+use crate::controller::ledger::Ledger;
 
 /// Two fields and not an enum, because a `const fn` cannot overwrite an `Arc`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(super) struct BudgetRef {
-    pub(super) borrowed: Option<&'static Budget>,
+    pub(super) borrowed: Option<&'static dyn Ledger>,
     #[cfg(feature = "std")]
-    pub(super) shared: Option<std::sync::Arc<Budget>>,
+    pub(super) shared: Option<std::sync::Arc<crate::Budget>>,
 }
 
 impl BudgetRef {
@@ -17,11 +19,19 @@ impl BudgetRef {
         shared: None,
     };
 
-    pub(super) fn get(&self) -> Option<&Budget> {
+    #[inline]
+    pub(super) fn get(&self) -> Option<&dyn Ledger> {
         #[cfg(feature = "std")]
         if let Self { borrowed: None, shared: Some(budget) } = self {
-            return Some(budget);
+            return Some(&**budget);
         }
-        self.borrowed
+        // Saying that there can be none leaves out even the calls to it.
+        self.borrowed.filter(|_| cfg!(target_has_atomic = "32"))
+    }
+}
+
+impl fmt::Debug for BudgetRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.get().is_some() { "Some(..)" } else { "None" })
     }
 }

@@ -6,7 +6,6 @@ use core::time::Duration;
 
 use crate::controller::RetryController;
 use crate::controller::verdict::StopReason;
-use crate::nanos::nanos;
 
 /// The error of a run that gave up: the last attempt's error, and why there were no more.
 ///
@@ -38,7 +37,7 @@ impl<E> RetryError<E> {
             error,
             reason,
             attempts: run.attempts(),
-            waited: nanos(run.waited()),
+            waited: run.waited_nanos(),
             rand_seed: run.seed(),
         }
     }

@@ -39,7 +39,7 @@ impl<R: AsRetry> Session<R> {
 
     /// Call this at any sign of an attempt, before the controller hears of it. If the run was
     /// waiting until then, that attempt is a retry that has not been reported yet.
-    #[inline(always)]
+    #[inline]
     pub(super) fn report_attempt(&self) {
         #[cfg(feature = "std")]
         self.observe(|run| {
@@ -54,7 +54,7 @@ impl<R: AsRetry> Session<R> {
         self.observe(|_| Some(RunEvent::HeldBack { delay, stalled: reason == Refusal::Stalled }));
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn report_success(&self) {
         self.report_attempt();
         #[cfg(feature = "std")]
@@ -79,7 +79,7 @@ impl<R: AsRetry> Session<R> {
     }
 
     #[cfg(feature = "std")]
-    #[inline(always)]
+    #[inline]
     fn observe(&self, event: impl FnOnce(&crate::RetryController) -> Option<RunEvent>) {
         if let Some(observer) = &self.retry.as_retry().observer {
             observer.notify_of(&self.controller, event);

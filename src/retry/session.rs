@@ -63,13 +63,11 @@ impl<R: AsRetry> Session<R> {
 }
 
 impl<R: AsRetry<Clock: TimeSource>> Session<R> {
-    #[inline(always)]
     pub(crate) fn begin_attempt(&mut self) {
         self.report_attempt();
         self.controller.begin_attempt(&self.retry);
     }
 
-    #[inline(always)]
     pub(crate) fn succeed(&mut self) {
         self.report_success();
         self.controller.succeed(&self.retry);
@@ -81,7 +79,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     /// Passes on an attempt's value if it is a success.
-    #[inline(always)]
+    #[inline]
     pub(super) fn accept<T, E, H: HookSet<T, E>>(
         &mut self,
         hooks: &mut H,
@@ -98,7 +96,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     pub(super) fn remaining_wait(&self) -> Duration {
-        self.controller.remaining_wait(&self.retry)
+        Duration::from_nanos(self.controller.remaining_wait(&self.retry))
     }
 
     /// Starts the next attempt of an `Attempts` after its wait, or gives up if the wait says so.
@@ -117,7 +115,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         self.controller.time_left(&self.retry)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(crate) fn decide(
         &mut self,
         failure: Failure,
@@ -125,13 +123,14 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     ) -> Result<RetryEvent, StopReason> {
         self.report_attempt();
         let decision = self.controller.decide(&self.retry, failure, sleep);
-        let delay = decision.inspect_err(|&reason| self.report_giving_up(reason))?;
+        let delay =
+            Duration::from_nanos(decision.inspect_err(|&reason| self.report_giving_up(reason))?);
         self.report_retry_planned(failure, delay);
         Ok(RetryEvent { attempt: self.controller.attempts(), delay })
     }
 
     /// Every wait ends here. Gives a further wait, or `None` if the attempt may start.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn end_wait(
         &mut self,
         cancelled: bool,
@@ -143,6 +142,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         match self.controller.end_wait(&self.retry, fallback) {
             Ok(None) => Ok(None),
             Ok(Some((refusal, wait))) => {
+                let wait = Duration::from_nanos(wait);
                 self.report_held_back(refusal, wait);
                 Ok(Some(wait))
             }
@@ -164,7 +164,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     ///
     /// With the wait comes the attempt's error, if the hooks have no place for it and a deadline
     /// could pass during that wait.
-    #[inline(always)]
+    #[inline]
     pub(super) fn reject<T, E, H: HookSet<T, E>>(
         &mut self,
         hooks: &mut H,
@@ -206,7 +206,6 @@ impl<R: AsRetry<Clock: Clock>> Session<R> {
     }
 
     /// Ready when the next attempt may start. If the budget holds it back, this restarts `timer`.
-    #[inline(always)]
     pub(super) fn poll_wait(
         &mut self,
         mut timer: Pin<&mut TimerOf<R>>,
@@ -230,7 +229,7 @@ impl<R: AsRetry<Clock: Clock>> Session<R> {
 impl<R: AsRetry> Drop for Session<R> {
     fn drop(&mut self) {
         if self.controller.holds_permit() {
-            self.controller.release(self.retry.as_retry().budget.get());
+            self.finish();
         }
     }
 }

@@ -115,3 +115,24 @@ proptest! {
         }
     }
 }
+
+proptest! {
+    #![proptest_config(seeded(400))]
+
+    /// A policy takes a shorter way to the delays that are constant or double.
+    #[test]
+    fn a_run_waits_the_delays_of_its_backoff_under_every_jitter(
+        backoff in prop_oneof![any_backoff(), (any_duration(), any_duration()).prop_map(|(a, b)| Backoff::doubling(a, b))],
+        share in any_float(), seed in any::<u64>(),
+    ) {
+        for jitter in crate::support::JITTERS.into_iter().chain([Jitter::Proportional(share)]) {
+            let built = holdoff::Policy::new(backoff, jitter);
+            let changed = holdoff::Policy::DEFAULT.with_jitter(jitter).with_backoff(backoff);
+            for policy in [built, changed, built.with_jitter(Jitter::Decorrelated).with_jitter(jitter)] {
+                let (retry, clock) = crate::support::manual(policy.max_attempts(71));
+                crate::support::fail_always(&retry.rand_seed(seed), holdoff::Verdict::Retry);
+                prop_assert_eq!(clock.schedule(), policy.backoff().delays(jitter, seed).take(70).collect::<Vec<_>>());
+            }
+        }
+    }
+}

@@ -123,7 +123,7 @@ impl<'de> Visitor<'de> for Settings {
 impl Settings {
     fn into_policy(mut self) -> Result<Policy, Refusal> {
         let backoff = self.take_backoff()?;
-        let jitter = self.take(JITTER, value::jitter)?.unwrap_or(self.base.jitter);
+        let jitter = self.take(JITTER, value::jitter)?.unwrap_or(self.base.jitter());
         let mut policy = Policy::new(backoff, jitter);
 
         let chosen = self.base.attempts_chosen.then_some(self.base.max_attempts);
@@ -155,7 +155,7 @@ impl Settings {
                 .find(|&name| name == text)
                 .ok_or("is not \"constant\", \"linear\", \"exponential\" or \"fibonacci\"")
         };
-        let base = self.base.backoff;
+        let base = self.base.backoff();
         let (base_name, base_keys): (_, &[_]) = match base {
             Backoff::Constant(_) => ("constant", &[DELAY]),
             Backoff::Linear { .. } => ("linear", &[INITIAL, STEP, MAX]),
@@ -211,7 +211,7 @@ impl Settings {
             return Ok(first);
         }
         // The default under the wrong key, as a layer of defaults leaves it, changes nothing.
-        let base = self.base.backoff;
+        let base = self.base.backoff();
         let default =
             base.bounds().map_or(base.base_delay(0), |(first, _)| Duration::from_nanos(first));
         match self.take(wrong, value::duration)?.filter(|&first| first != default) {

@@ -50,7 +50,7 @@ impl Serialize for Policy {
         };
         self.validate().map_err(Error::custom)?;
 
-        let jitter = match self.jitter {
+        let jitter = match self.jitter() {
             Jitter::None => Word("none"),
             Jitter::Full => Word("full"),
             Jitter::Equal => Word("equal"),

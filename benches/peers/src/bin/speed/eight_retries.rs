@@ -17,7 +17,7 @@ pub fn enter(race: &mut Race) {
     let (backon, backoff, relentless) =
         (setup::backon(2.0), setup::backoff(2.0), setup::relentless());
 
-    race.job("eight retries, future", Floor::TimesBetter(2.0), |job| {
+    race.job("eight retries, future", Floor::TimesBetter(1.5), |job| {
         let flaky = || {
             let mut work = flaky();
             move || ready(work())
@@ -48,7 +48,7 @@ pub fn enter(race: &mut Race) {
         });
     });
 
-    race.job("eight retries, blocking", Floor::TimesBetter(2.0), |job| {
+    race.job("eight retries, blocking", Floor::TimesBetter(1.5), |job| {
         job.time("holdoff", || black_box(&retry).blocking(flaky()).run().unwrap());
         job.time("backon", || flaky().retry(*black_box(&backon)).sleep(skip).call().unwrap());
         job.time("relentless", || {

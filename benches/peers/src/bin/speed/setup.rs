@@ -96,13 +96,16 @@ pub fn flaky() -> impl FnMut() -> Result<u32, u32> {
     }
 }
 
-/// Polls a future that needs only one poll. It goes through `black_box` by reference, so that a
-/// large one pays for no extra copy.
+/// Polls a future that never waits, though a peer's may yield. It goes through `black_box` by
+/// reference, so that a large one pays for no extra copy.
 #[inline(always)]
 pub fn finish<F: Future>(future: F) -> F::Output {
-    match black_box(pin!(future)).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(output) => output,
-        Poll::Pending => panic!("the future waited"),
+    let future = pin!(future);
+    let mut future = black_box(future);
+    loop {
+        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return output;
+        }
     }
 }
 
