@@ -35,7 +35,8 @@ pub enum PolicyError {
     /// [`Backoff::Table`](crate::Backoff::Table) holds no delay.
     #[error("the table of delays is empty")]
     EmptyTable,
-    /// An exponential or Fibonacci backoff starts at zero, so its delays never grow.
+    /// An exponential or Fibonacci backoff starts at zero. No policy has this fault, because
+    /// [`Policy::new`] starts such a backoff at 1 ms.
     #[error("`initial` is 0, so every delay is 0; start at 1 ms or more")]
     ZeroInitial,
 }
@@ -70,7 +71,6 @@ impl Policy {
             (.., Jitter::Proportional(share)) if !is_within(share, 0.0, 1.0) => {
                 Err(PolicyError::Proportion(share))
             }
-            _ if self.backoff().is_stuck_at_zero() => Err(PolicyError::ZeroInitial),
             _ => Ok(()),
         }
     }

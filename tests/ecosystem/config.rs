@@ -111,10 +111,7 @@ fn what_is_ambiguous_or_wrong_is_refused_with_the_key_and_the_cause() {
         ),
         ("max = '-5s'", "`max` is \"-5s\", which is negative"),
         ("max = ['5s']", "invalid type: sequence, expected a string or a number for `max`"),
-        (
-            "jitter = true",
-            "invalid type: boolean `true`, expected a string or a number for `jitter`",
-        ),
+        ("jitter = [1]", "invalid type: sequence, expected a string or a number for `jitter`"),
         ("jitter = '20%'", "`jitter` is \"20%\", which is not \"none\""),
         ("backoff = 'table'", "`backoff` is \"table\", which is not \"constant\""),
         ("factor = '1,5'", "`factor` is \"1,5\", which is not a number"),
@@ -214,5 +211,14 @@ fn a_huge_value_or_key_gets_a_short_message() {
     for value in [json!({ "max": long }), json!({ &huge: 1 }), json!(huge)] {
         let message = refusal(value);
         assert!(message.contains("é…") && message.len() < 300, "{}", message.len());
+    }
+}
+
+#[test]
+fn jitter_can_be_turned_on_and_off_with_a_boolean() {
+    for (text, jitter) in
+        [("true", Jitter::Full), ("false", Jitter::None), ("'False'", Jitter::None)]
+    {
+        assert_eq!(toml::from_str::<Policy>(&format!("jitter = {text}")).unwrap().jitter(), jitter);
     }
 }

@@ -137,3 +137,17 @@ fn a_wait_of_ones_own_is_exact_and_obeys_every_limit_that_is_set() {
     assert_eq!(own(policy.max_hint(secs(9)), 9).1, [secs(9); 3]);
     assert_eq!(own(policy.max_hint(secs(9)), 10), (StopReason::HintTooLong, vec![]));
 }
+
+#[test]
+fn an_exact_wait_does_not_make_the_later_delays_grow() {
+    let backoff = holdoff::Backoff::doubling(secs(15), secs(86_400));
+    for (jitter, longest) in [(Jitter::None, 15), (Jitter::Decorrelated, 45)] {
+        let (retry, clock) = manual(Policy::new(backoff, jitter).max_attempts(17));
+        let mut put_off = std::iter::repeat_n(Verdict::RetryIn(secs(3600)), 15);
+        let run = retry
+            .blocking(|| Err::<(), _>(()))
+            .classify(|()| put_off.next().unwrap_or(Verdict::Retry));
+        assert!(run.run().is_err());
+        assert!((secs(15)..=secs(longest)).contains(&clock.schedule()[15]));
+    }
+}

@@ -56,11 +56,15 @@ fn validate_names_each_kind_of_nonsense() {
 }
 
 #[test]
-fn validate_names_a_shape_that_cannot_grow_from_zero() {
+fn a_shape_that_cannot_grow_from_zero_starts_at_a_millisecond() {
     let (zero, max) = (secs(0), secs(10));
-    let validate = |backoff| STEADY.with_backoff(backoff).validate();
-    for stuck in [Backoff::doubling(zero, max), Backoff::fibonacci(zero, max)] {
-        assert_eq!(validate(stuck), Err(PolicyError::ZeroInitial));
+    let milli = Duration::from_millis(1);
+    for shape in [Backoff::doubling, Backoff::fibonacci] {
+        assert_eq!(Policy::new(shape(zero, max), Jitter::None).backoff(), shape(milli, max));
+        assert_eq!(
+            STEADY.with_backoff(shape(zero, milli / 2)).backoff(),
+            shape(milli / 2, milli / 2)
+        );
     }
     for meant in [
         Backoff::Constant(zero),
@@ -68,7 +72,8 @@ fn validate_names_a_shape_that_cannot_grow_from_zero() {
         Backoff::doubling(zero, zero),
         Backoff::exponential(zero, 1.0, max),
     ] {
-        assert_eq!(validate(meant), Ok(()));
+        let policy = STEADY.with_backoff(meant);
+        assert_eq!((policy.backoff(), policy.validate()), (meant, Ok(())));
     }
 }
 

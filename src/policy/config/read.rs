@@ -12,7 +12,7 @@ use super::{
     BACKOFF, DELAY, FACTOR, INITIAL, JITTER, KEYS, MAX, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT,
     RESET_AFTER, STEP,
 };
-use crate::delay::backoff::Backoff;
+use crate::delay::backoff::{Backoff, above_zero};
 use crate::policy::validate::PolicyError;
 use crate::policy::{DEFAULT_MAX, Policy};
 
@@ -67,9 +67,6 @@ impl<'de> DeserializeSeed<'de> for Policy {
         }
     }
 }
-
-/// What a shape that should grow from zero starts at instead.
-const SMALLEST_INITIAL: Duration = Duration::from_millis(1);
 
 struct Settings {
     /// What the input changes.
@@ -182,24 +179,20 @@ impl Settings {
         let longest = Duration::from_nanos(base.longest());
         let base_max = if base.bounds().is_some() { longest } else { longest.max(DEFAULT_MAX) };
         let max = self.take(MAX, value::duration)?.unwrap_or(base_max);
-        let nonzero = if first.is_zero() { SMALLEST_INITIAL.min(max) } else { first };
-        let unstuck = |shape: &dyn Fn(Duration) -> Backoff| {
-            shape(if shape(first).is_stuck_at_zero() { nonzero } else { first })
-        };
         Ok(match name {
             "linear" => match (self.take(STEP, value::duration)?, base) {
                 (Some(step), _) | (None, Backoff::Linear { step, .. }) => {
                     Backoff::linear(first, step, max)
                 }
-                (None, _) => Backoff::linear(nonzero, nonzero, max),
+                (None, _) => Backoff::linear(above_zero(first, max), above_zero(first, max), max),
             },
-            "fibonacci" => unstuck(&|initial| Backoff::fibonacci(initial, max)),
+            "fibonacci" => Backoff::fibonacci(first, max),
             _ => {
                 let factor = match (self.take(FACTOR, value::number)?, base) {
                     (Some(factor), _) | (None, Backoff::Exponential { factor, .. }) => factor,
                     (None, _) => 2.0,
                 };
-                unstuck(&|initial| Backoff::exponential(initial, factor, max))
+                Backoff::exponential(first, factor, max)
             }
         })
     }

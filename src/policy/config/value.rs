@@ -1,4 +1,4 @@
-//! One setting's value. Numbers and strings both become text, so they read the same.
+//! One setting's value. Numbers, booleans and strings all become text, so they read the same.
 
 use alloc::string::{String, ToString};
 use core::fmt;
@@ -57,6 +57,10 @@ impl<'de> Visitor<'de> for TextOf {
             )));
         }
         Ok(Some(text.to_string()))
+    }
+
+    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Self::Value, E> {
+        Ok(Some(flag.to_string()))
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Self::Value, E> {
@@ -138,8 +142,8 @@ pub(super) fn number(text: &str) -> Parsed<f64> {
 
 pub(super) fn jitter(text: &str) -> Parsed<Jitter> {
     match text {
-        "none" => Ok(Jitter::None),
-        "full" => Ok(Jitter::Full),
+        "none" | "false" => Ok(Jitter::None),
+        "full" | "true" => Ok(Jitter::Full),
         "equal" => Ok(Jitter::Equal),
         "decorrelated" => Ok(Jitter::Decorrelated),
         _ => number(text).map(Jitter::Proportional).map_err(
