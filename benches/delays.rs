@@ -1,10 +1,10 @@
-//! One delay, for every shape and jitter, early and late.
+//! One delay, for every shape and jitter, early and late, alone and as a stored job's decision.
 
 use std::hint::black_box;
 use std::time::Duration;
 
 use criterion::Criterion;
-use holdoff::{Backoff, Jitter};
+use holdoff::{Backoff, Jitter, Policy, Verdict};
 
 const INITIAL: Duration = Duration::from_micros(37_300);
 const MAX: Duration = Duration::from_secs(451);
@@ -36,6 +36,16 @@ fn main() {
                         backoff.delay(*attempt, *jitter, *prev, *rand)
                     });
                 });
+                criterion.bench_function(
+                    &format!("after_failure/{shape}/{jitter:?}/{attempt}"),
+                    |bencher| {
+                        let policy = Policy::new(backoff, jitter).max_elapsed(MAX * 1000);
+                        bencher.iter(|| {
+                            let (policy, failures, seed) = black_box((&policy, attempt, 12_345));
+                            policy.after_failure(failures, MAX, Verdict::Retry, seed)
+                        });
+                    },
+                );
             }
         }
     }

@@ -37,6 +37,7 @@
 //! | keep retries from overloading a service | `Budget` |
 //! | export metrics | `Retry::observe` |
 //! | give a client retries | the adapters in the `reqwest` and `tower` modules |
+//! | schedule a stored job's next attempt | [`Policy::after_failure`] |
 //! | make the decisions with no clock and no I/O | [`RetryController`] |
 //!
 //! # Features

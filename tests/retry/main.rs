@@ -26,6 +26,7 @@ mod polling;
 mod reconnect;
 mod spread;
 mod stalls;
+mod stateless;
 mod strategies;
 mod support;
 mod timeouts;
