@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use holdoff::reqwest::RetryMiddleware;
 use holdoff::tower::{HttpRetryLayer, RequestBody};
-use holdoff::{Clock, Retry};
+use holdoff::{Clock, Retry, Verdict};
 use http::{Request, Response};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
@@ -42,6 +42,7 @@ pub struct Options {
     pub pause_on_hint: bool,
     pub fail_fast: bool,
     pub timeout: Option<Duration>,
+    pub classify_body: Option<fn(&[u8]) -> Option<Verdict>>,
     /// Only the middleware hedges.
     pub hedge: Option<Duration>,
 }
@@ -60,6 +61,10 @@ impl Adapter {
                 let adapter =
                     if options.resend_rejected { adapter.resend_rejected() } else { adapter };
                 let adapter = if options.pause_on_hint { adapter.pause_on_hint() } else { adapter };
+                let adapter = match options.classify_body {
+                    Some(classify) => adapter.classify_body(move |_, body| classify(body)),
+                    None => adapter,
+                };
                 if options.fail_fast { adapter.fail_fast() } else { adapter }
             }};
         }

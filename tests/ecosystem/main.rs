@@ -4,6 +4,8 @@
 
 #[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
 mod both_adapters;
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod classify_body;
 #[cfg(feature = "serde")]
 mod config;
 #[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]

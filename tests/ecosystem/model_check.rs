@@ -175,6 +175,8 @@ async fn check(seed: u64) -> (usize, usize) {
         pause_on_hint: is_http && rng.bool(),
         fail_fast: rng.bool(),
         timeout: (kind != Kind::Generic && rng.bool()).then_some(ms(1000)),
+        classify_body: (is_http && rng.bool())
+            .then_some(|body| (body.len() % 7 == 2).then_some(holdoff::Verdict::Stop)),
         hedge: (kind == kinds[0] && rng.bool()).then_some(ms(30)),
     };
     let (most_attempts, limit) = (rng.u32(1..7), rng.bool().then(|| ms(rng.u64(500..8000))));

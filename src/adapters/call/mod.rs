@@ -24,12 +24,12 @@ use std::sync::Arc;
 use self::before::before;
 use self::exchange::{Exchange, Outcome};
 use self::judge::judge;
-use self::kept::Kept;
+use self::kept::{Kept, READ_AHEAD_TIMEOUT};
 use self::pause::Pause;
 use self::progress::time_out;
 use self::settings::Settings;
 use crate::clock::Clock;
-use crate::controller::verdict::{Cause, StopReason, Verdict};
+use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
 use crate::controller::wait::Sleep;
 use crate::retry::Retry;
 use crate::retry::session::Session;
@@ -106,17 +106,46 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             Ok(outcome) => (outcome, Cause::Error),
             Err((limit, error)) => (Err(error()), limit),
         };
-        if let Ok(reply) = &mut outcome {
-            let timeout = async { Box::pin(session.timeout(STATUS_TIMEOUT)).await };
-            let _ = before(timeout, exchange.read_status(reply)).await;
-        }
-        self.decide(outcome, ended)
+        let failure = self.judge(&mut outcome, ended).await;
+        self.decide(outcome, failure)
     }
 
-    fn decide(&mut self, outcome: Outcome<X>, ended: Cause) -> ControlFlow<Outcome<X>, Duration> {
-        let judged =
-            judge(self.settings, &self.exchange, outcome.as_ref(), ended, self.attempts > 1);
-        let Some(mut failure) = judged else {
+    /// Reads as much of a response as the rules need. Gives `None` for a success.
+    async fn judge(&mut self, outcome: &mut Outcome<X>, ended: Cause) -> Option<Failure> {
+        if let Ok(reply) = outcome {
+            let session = &self.session;
+            let timeout = async { Box::pin(session.timeout(STATUS_TIMEOUT)).await };
+            self.exchange.read_status(reply, timeout).await;
+        }
+        let failure =
+            judge(self.settings, &self.exchange, outcome.as_ref(), ended, self.attempts > 1)?;
+        match outcome {
+            Ok(reply) if !self.settings.body_rules.is_empty() => {
+                Box::pin(self.judge_body(reply, failure)).await
+            }
+            _ => Some(failure),
+        }
+    }
+
+    /// Lets the caller's rules for bodies overrule `failure`, if it would be retried.
+    async fn judge_body(&mut self, reply: &mut X::Reply, failure: Failure) -> Option<Failure> {
+        let session = &self.session;
+        if !session.controller.would_retry(&session.retry, failure) {
+            return Some(failure);
+        }
+        let _ = before(session.timeout(READ_AHEAD_TIMEOUT), self.exchange.read_ahead(reply)).await;
+        let verdict = self.settings.body_verdict(X::response(reply), X::start_of_body(reply));
+        let verdict = verdict.unwrap_or(failure.verdict);
+        let is_accepted = verdict == Verdict::Stop && self.exchange.trouble(reply).is_none();
+        (!is_accepted).then_some(Failure { verdict, ..failure })
+    }
+
+    fn decide(
+        &mut self,
+        outcome: Outcome<X>,
+        failure: Option<Failure>,
+    ) -> ControlFlow<Outcome<X>, Duration> {
+        let Some(mut failure) = failure else {
             self.session.succeed();
             return Break(outcome);
         };
@@ -135,7 +164,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             }
             Err(reason) => {
                 self.gave_up = Some(reason);
-                Break(last_outcome(ended, failure.verdict, self.kept.take(), outcome))
+                Break(last_outcome(failure.cause, failure.verdict, self.kept.take(), outcome))
             }
         }
     }

@@ -14,6 +14,7 @@ use crate::retry::timeout::shorter;
 
 /// Gives `None` for an outcome that it has no opinion on.
 type Rule<Q, R, E> = Arc<dyn Fn(&Q, Result<&R, &E>) -> Option<Verdict> + Send + Sync>;
+type BodyRule<R> = Arc<dyn Fn(&R, &[u8]) -> Option<Verdict> + Send + Sync>;
 type Listener<R, E> = Arc<dyn Fn(Result<&R, &E>, RetryEvent) + Send + Sync>;
 type MakeError<E> = Arc<dyn Fn() -> E + Send + Sync>;
 
@@ -24,13 +25,22 @@ pub(crate) struct Settings<C, Q, R, E> {
     pub(crate) waits_for_budget: bool,
     pub(crate) timeout: Option<(Duration, MakeError<E>)>,
     rules: Vec<Rule<Q, R, E>>,
+    pub(crate) body_rules: Vec<BodyRule<R>>,
     listeners: Vec<Listener<R, E>>,
 }
 
 impl<C, Q, R, E> Settings<C, Q, R, E> {
     pub(crate) fn new(retry: Retry<C>) -> Self {
-        let (rules, listeners) = (Vec::new(), Vec::new());
-        Self { retry, has_budget: true, waits_for_budget: true, timeout: None, rules, listeners }
+        let (rules, body_rules, listeners) = Default::default();
+        Self {
+            retry,
+            has_budget: true,
+            waits_for_budget: true,
+            timeout: None,
+            rules,
+            body_rules,
+            listeners,
+        }
     }
 
     pub(crate) fn remove_budget(&mut self) {
@@ -83,6 +93,11 @@ impl<C, Q, R, E> Settings<C, Q, R, E> {
         self.rules.iter().fold(None, add)
     }
 
+    pub(crate) fn body_verdict(&self, response: &R, body: &[u8]) -> Option<Verdict> {
+        let add = |verdict, rule: &BodyRule<R>| Verdict::stricter(verdict, || rule(response, body));
+        self.body_rules.iter().fold(None, add)
+    }
+
     pub(crate) fn notify(&self, outcome: Result<&R, &E>, event: RetryEvent) {
         self.listeners.iter().for_each(|listener| listener(outcome, event));
     }
@@ -95,6 +110,7 @@ impl<C: Clone, Q, R, E> Clone for Settings<C, Q, R, E> {
             retry: self.retry.clone(),
             timeout: self.timeout.clone(),
             rules: self.rules.clone(),
+            body_rules: self.body_rules.clone(),
             listeners: self.listeners.clone(),
             ..*self
         }

@@ -137,6 +137,31 @@ impl<C> RetryMiddleware<C> {
         self
     }
 
+    /// Lets a response's body change its verdict, for an API that says only there whether a retry can
+    /// help, or how long to wait. `None` keeps the verdict. With several rules, any can stop the call
+    /// and the longest wait wins.
+    ///
+    /// `classify` sees only a response that would otherwise be retried, within the policy's limits.
+    /// No other is read or delayed. It gets the first 64 KiB of the body, or what arrives within a
+    /// second, or what fits in the 8 MiB that all waiting calls share. If it ends the call, you can
+    /// still read the whole body.
+    ///
+    /// This is left out in a browser, where reqwest cannot put back a body that it has read.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
+    /// let middleware = middleware.classify_body(|_, body| (body == b"no credit").then_some(holdoff::Verdict::Stop));
+    /// ```
+    #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+    pub fn classify_body(
+        mut self,
+        classify: impl Fn(&Response, &[u8]) -> Option<Verdict> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.body_rules.push(std::sync::Arc::new(classify));
+        self
+    }
+
     /// Calls `notify` with each response or error for which a retry is planned, just before the
     /// wait. The budget may still hold that retry back. To count the retries that are sent, use
     /// [`Retry::observe`].

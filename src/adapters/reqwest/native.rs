@@ -48,6 +48,10 @@ impl Reply {
         body.read_ahead(|wanted| lease.grow(wanted)).await;
     }
 
+    pub(super) fn start_of_body(&self) -> &[u8] {
+        self.body.as_ref().map_or(&[], |taken| taken.0.start())
+    }
+
     pub(super) fn truncate(&mut self) -> bool {
         self.body.as_mut().is_some_and(|taken| taken.0.truncate())
     }

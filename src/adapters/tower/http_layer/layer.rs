@@ -32,7 +32,8 @@ use crate::send::SendUnlessWasm;
 ///
 /// It retries the statuses that [`http::classify`](crate::http::classify) lists, and every error that
 /// is not known to be final. It does so only for [idempotent](crate::http::is_idempotent) requests,
-/// which are safe to send twice. Its closures get the status and headers, but not the body.
+/// which are safe to send twice. Its closures get the status and headers, and only
+/// [`classify_body`](Self::classify_body) gets the body.
 ///
 /// When it gives up, you get the last response or error. Each response has a [`RetryReport`] in its
 /// extensions. To change the rules for one request, put [`Idempotent`](crate::http::Idempotent) or a
@@ -183,6 +184,28 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         classify: impl Fn(&Request<()>, &Response<()>) -> Verdict + Send + Sync + 'static,
     ) -> Self {
         self.settings.add_response_rule(classify);
+        self
+    }
+
+    /// Lets a response's body change its verdict, for an API that says only there whether a retry can
+    /// help, or how long to wait. `None` keeps the verdict. With several rules, any can stop the call
+    /// and the longest wait wins.
+    ///
+    /// `classify` sees only a response that would otherwise be retried, within the policy's limits.
+    /// No other is read or delayed. It gets the first 64 KiB of the body, or what arrives within a
+    /// second, or what fits in the 8 MiB that all waiting calls share. If it ends the call, you can
+    /// still read the whole body.
+    ///
+    /// ```
+    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
+    /// # let layer = holdoff::tower::HttpRetryLayer::<_, String, std::io::Error>::new(retry);
+    /// let layer = layer.classify_body(|_, body| (body == b"no credit").then_some(holdoff::Verdict::Stop));
+    /// ```
+    pub fn classify_body(
+        mut self,
+        classify: impl Fn(&Response<()>, &[u8]) -> Option<Verdict> + Send + Sync + 'static,
+    ) -> Self {
+        self.settings.body_rules.push(Arc::new(classify));
         self
     }
 

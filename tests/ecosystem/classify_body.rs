@@ -1,0 +1,105 @@
+//! `classify_body`, in both adapters, on tokio's paused time.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use holdoff::{Policy, Retry, StopReason, TokioClock, Verdict};
+use reqwest::Body;
+use tokio::time::{Instant, sleep};
+
+use crate::both_adapters::{ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond};
+use crate::http_layer::{POLICY, WAIT, report};
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn by_first_letter(body: &[u8]) -> Option<Verdict> {
+    match body.first()? {
+        b's' => Some(Verdict::Stop),
+        b'w' => Some(Verdict::RetryAfter(SECOND * 41)),
+        _ => None,
+    }
+}
+
+/// The first request gets `first`, and any other a 200. Gives the report, how long the call took, and
+/// the length of its body.
+async fn call(
+    adapter: Adapter,
+    policy: Policy,
+    method: &str,
+    first: (u16, Body),
+) -> ((u32, Option<StopReason>), Duration, usize) {
+    let first = Mutex::new(Some(first));
+    let model = handler(move |_| {
+        let (status, body) = first.lock().unwrap().take().unwrap_or((200, "".into()));
+        std::future::ready(respond(status, &[]).map(|response| response.map(|_| body)))
+    });
+    let options = Options {
+        classify_body: Some(by_first_letter),
+        resend_rejected: true,
+        ..Options::default()
+    };
+    let (client, start) =
+        (adapter.client(Retry::new(policy, TokioClock), options, Some(model)), Instant::now());
+    let response = client(request(method, MODEL_URL, "")).await.unwrap();
+    let (report, took) = (report(&response), start.elapsed());
+    (report, took, reqwest::Response::from(response).bytes().await.unwrap().len())
+}
+
+/// Four bytes at once, and four more after a minute.
+fn slow() -> Body {
+    let piece = async |seconds| {
+        sleep(SECOND * seconds).await;
+        std::io::Result::Ok("stop")
+    };
+    Body::wrap_stream(stream::iter([0, 60]).then(piece))
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_body_can_end_the_call_set_the_wait_or_leave_the_verdict() {
+    for adapter in ADAPTERS {
+        for (body, expected) in [
+            ("stop", ((1, Some(StopReason::Permanent)), Duration::ZERO, 4)),
+            ("wait", ((2, None), SECOND * 41, 0)),
+            ("other", ((2, None), WAIT, 0)),
+            ("", ((2, None), WAIT, 0)),
+        ] {
+            assert_eq!(call(adapter, POLICY, "POST", (429, body.into())).await, expected, "{body}");
+        }
+        let hurried =
+            call(adapter, POLICY.max_elapsed(SECOND * 30), "POST", (429, "wait".into())).await;
+        assert_eq!(hurried, ((1, Some(StopReason::HintTooLong)), Duration::ZERO, 4));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_or_slow_body_is_judged_by_its_start_and_can_still_be_read_whole() {
+    let stopped = (1, Some(StopReason::Permanent));
+    for adapter in ADAPTERS {
+        let large = call(adapter, POLICY, "GET", (503, vec![b's'; 1 << 20].into())).await;
+        assert_eq!(large, (stopped, Duration::ZERO, 1 << 20));
+        assert_eq!(call(adapter, POLICY, "GET", (503, slow())).await, (stopped, SECOND, 8));
+        let (_, took, length) =
+            call(adapter, POLICY.max_elapsed(SECOND / 2), "GET", (503, slow())).await;
+        assert_eq!((took, length), (SECOND / 2, 8));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_response_that_is_not_going_to_be_retried_is_not_waited_for() {
+    for adapter in ADAPTERS {
+        for (policy, method, status, gave_up) in [
+            (POLICY, "GET", 200, None),
+            (POLICY, "GET", 404, None),
+            (POLICY, "GET", 501, Some(StopReason::Permanent)),
+            (POLICY, "POST", 503, Some(StopReason::CannotResend)),
+            (POLICY.max_attempts(1), "GET", 503, Some(StopReason::AttemptsExhausted)),
+            (POLICY.max_elapsed(WAIT / 2), "GET", 503, Some(StopReason::Deadline)),
+        ] {
+            assert_eq!(
+                call(adapter, policy, method, (status, slow())).await,
+                ((1, gave_up), Duration::ZERO, 8)
+            );
+        }
+    }
+}
