@@ -12,7 +12,7 @@ use axum::extract::Path;
 use axum::http::StatusCode;
 use futures_util::{StreamExt, stream};
 use holdoff::reqwest::RetryMiddleware;
-use holdoff::{Policy, Retry, TokioClock, Verdict};
+use holdoff::{Clock, Policy, Retry, TokioClock, Verdict};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -21,7 +21,10 @@ use tokio::sync::Notify;
 /// A long answer that is not streamed takes minutes to begin.
 const PATIENCE: Duration = Duration::from_secs(600);
 
-fn llm_client(retry: Retry<TokioClock>) -> reqwest::Result<ClientWithMiddleware> {
+fn llm_client<C>(retry: Retry<C>) -> reqwest::Result<ClientWithMiddleware>
+where
+    C: Clock<Delay: Send> + Send + Sync + 'static,
+{
     let middleware = RetryMiddleware::new(retry)
         .timeout(PATIENCE)
         // The calls are POSTs, so they are sent again only after a 429, a 529 or a failure to connect.

@@ -1,0 +1,20 @@
+//! The manual's recipes and the examples that have logic of their own, against operations that never
+//! succeed. Each must end, wait between its attempts, and give the true reason.
+
+#![cfg(all(test, feature = "all"))]
+
+/// A module that holds the code of that name from `build.rs`, and then its tests.
+macro_rules! recipe {
+    ($module:ident, $name:literal, $($test:item)*) => {
+        #[allow(dead_code, reason = "an example's `main`, and what only that uses")]
+        mod $module {
+            include!(concat!(env!("OUT_DIR"), "/", $name, ".rs"));
+            use crate::cases::*;
+            $($test)*
+        }
+    };
+}
+
+mod cases;
+mod clients;
+mod operations;
