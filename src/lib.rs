@@ -125,9 +125,9 @@ pub use retry::blocking::Blocking;
 #[cfg(feature = "std")]
 pub use retry::cancel_handle::CancelHandle;
 pub use retry::error::{PollError, RetryError};
-pub use retry::hooks::RetryEvent;
 #[cfg(feature = "std")]
 pub use retry::observe::RunEvent;
+pub use retry::parts::hooks::RetryEvent;
 pub use retry::plain::Plain;
 #[cfg(feature = "stream")]
 pub use retry::reconnect::Reconnect;
@@ -153,10 +153,12 @@ pub use retry::run::Run;
 /// }
 /// ```
 pub mod parts {
-    pub use crate::retry::as_retry::AsRetry;
-    pub use crate::retry::cancel::{AsyncSignal, BlockingSignal, CancelOn};
-    pub use crate::retry::hooks::{Classify, ErrorHook, HookSet, Hooks, OnRetry, Timeout, When};
-    pub use crate::retry::outcome::{ClassifyValue, ErrorSlot, Until, ValueHook, Widen};
+    pub use crate::retry::parts::as_retry::AsRetry;
+    pub use crate::retry::parts::cancel::{AsyncSignal, BlockingSignal, CancelOn};
+    pub use crate::retry::parts::hooks::{
+        Classify, ErrorHook, HookSet, Hooks, OnRetry, Timeout, When,
+    };
+    pub use crate::retry::parts::outcome::{ClassifyValue, ErrorSlot, Until, ValueHook, Widen};
     #[cfg(feature = "std")]
     pub use crate::send::SendUnlessWasm;
 }

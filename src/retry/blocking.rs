@@ -4,13 +4,13 @@ use core::fmt;
 
 use super::Retry;
 use super::attempts::Attempts;
-use super::cancel::BlockingSignal;
 use super::error::RetryError;
-use super::hooks::{HookSet, Hooks};
-use super::outcome::{ErrorSlot, ValueHook};
+use super::parts::cancel::BlockingSignal;
+use super::parts::hooks::{HookSet, Hooks};
+use super::parts::outcome::{ErrorSlot, ValueHook};
 use super::plain::Plain;
 #[cfg(feature = "std")]
-use super::{cancel::CancelOn, cancel_handle::CancelHandle};
+use super::{cancel_handle::CancelHandle, parts::cancel::CancelOn};
 use crate::clock::BlockingClock;
 
 /// A blocking operation that is ready to be retried, from [`Retry::blocking`].

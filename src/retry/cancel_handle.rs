@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread, ThreadId};
 
-use super::cancel::{BlockingSignal, CancelOn};
+use super::parts::cancel::{BlockingSignal, CancelOn};
 use crate::clock::BlockingClock;
 
 /// Ends the waits of blocking runs from another thread. Clones are the same handle.

@@ -6,12 +6,12 @@
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 
-use super::as_retry::AsRetry;
 use super::attempts::Attempts;
-use super::cancel::AsyncSignal;
 use super::error::RetryError;
-use super::hooks::HookSet;
-use super::outcome::{ErrorSlot, ValueHook};
+use super::parts::as_retry::AsRetry;
+use super::parts::cancel::AsyncSignal;
+use super::parts::hooks::HookSet;
+use super::parts::outcome::{ErrorSlot, ValueHook};
 use super::session::TimerOf;
 use crate::clock::Clock;
 use crate::controller::wait::Sleep;

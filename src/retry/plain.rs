@@ -4,11 +4,11 @@ use core::ops::{Deref, DerefMut};
 use core::pin::Pin;
 use core::task::{Context, Poll};
 
-use super::as_retry::AsRetry;
 use super::attempts::Attempts;
-use super::cancel::{AsyncSignal, BlockingSignal};
 use super::error::RetryError;
-use super::hooks::HookSet;
+use super::parts::as_retry::AsRetry;
+use super::parts::cancel::{AsyncSignal, BlockingSignal};
+use super::parts::hooks::HookSet;
 use crate::clock::{BlockingClock, Clock, TimeSource};
 
 pin_project_lite::pin_project! {

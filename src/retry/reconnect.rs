@@ -6,10 +6,10 @@ use core::task::{Context, Poll, ready};
 
 use futures_core::{FusedStream, Stream};
 
-use super::as_retry::AsRetry;
-use super::cancel::AsyncSignal;
 use super::error::RetryError;
-use super::hooks::{HookSet, Hooks};
+use super::parts::as_retry::AsRetry;
+use super::parts::cancel::AsyncSignal;
+use super::parts::hooks::{HookSet, Hooks};
 use super::run::Run;
 use super::session::Rejected;
 use crate::clock::Clock;

@@ -33,7 +33,7 @@ use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
 use crate::controller::wait::Sleep;
 use crate::retry::Retry;
 use crate::retry::session::Session;
-use crate::retry::timeout::last_outcome;
+use crate::retry::session::timeout::last_outcome;
 
 /// How long a response's head is held back for a status that follows it.
 const STATUS_TIMEOUT: Duration = Duration::from_millis(100);

@@ -9,8 +9,8 @@ use crate::controller::budget::Budget;
 use crate::controller::verdict::Verdict;
 use crate::policy::Policy;
 use crate::retry::Retry;
-use crate::retry::hooks::RetryEvent;
-use crate::retry::timeout::shorter;
+use crate::retry::parts::hooks::RetryEvent;
+use crate::retry::session::timeout::shorter;
 
 /// Gives `None` for an outcome that it has no opinion on.
 type Rule<Q, R, E> = Arc<dyn Fn(&Q, Result<&R, &E>) -> Option<Verdict> + Send + Sync>;

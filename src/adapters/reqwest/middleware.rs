@@ -22,7 +22,7 @@ use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::policy::Policy;
 use crate::retry::Retry;
-use crate::retry::hooks::RetryEvent;
+use crate::retry::parts::hooks::RetryEvent;
 use crate::send::{BoxFuture, SendUnlessWasm};
 
 /// Retries for every request of a `reqwest-middleware` client.

@@ -16,7 +16,7 @@ use crate::clock::Clock;
 use crate::controller::budget::Budget;
 use crate::controller::verdict::Verdict;
 use crate::retry::Retry;
-use crate::retry::hooks::RetryEvent;
+use crate::retry::parts::hooks::RetryEvent;
 use crate::send::SendUnlessWasm;
 
 /// A layer that retries a `Clone` service, and keeps its response and error types.

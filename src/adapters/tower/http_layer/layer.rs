@@ -25,7 +25,7 @@ use crate::adapters::transport::response_body::ResponseBody;
 use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::retry::Retry;
-use crate::retry::hooks::RetryEvent;
+use crate::retry::parts::hooks::RetryEvent;
 use crate::send::SendUnlessWasm;
 
 /// Retries for an HTTP or gRPC client that is a tower service. The request's body need not be `Clone`.

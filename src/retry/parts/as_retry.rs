@@ -1,10 +1,10 @@
 //! How a run reaches its `Retry`, whether it owns or borrows it.
 
-use super::Retry;
 use crate::clock::TimeSource;
 use crate::controller::inputs::Inputs;
 use crate::controller::ledger::Ledger;
 use crate::policy::Policy;
+use crate::retry::Retry;
 use crate::sealed::Sealed;
 
 /// A [`Retry`] that a run owns or borrows.

@@ -1,21 +1,25 @@
 //! What every driver does around the controller: report an attempt, call the hooks, and sleep.
 
+mod events;
+pub(crate) mod timeout;
+pub(crate) mod timer;
+
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
 use core::time::Duration;
 
-use super::as_retry::AsRetry;
-use super::error::RetryError;
-use super::hooks::{ErrorHook, HookSet, RetryEvent};
-use super::outcome::{ErrorSlot, ValueHook};
-use super::timeout::last_outcome;
-use super::timer::Timer;
+use self::timeout::last_outcome;
+use self::timer::Timer;
 use crate::clock::{Clock, TimeSource};
 use crate::controller::RetryController;
 use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
 use crate::controller::wait::{Fallback, Sleep};
+use crate::retry::error::RetryError;
+use crate::retry::parts::as_retry::AsRetry;
+use crate::retry::parts::hooks::{ErrorHook, HookSet, RetryEvent};
+use crate::retry::parts::outcome::{ErrorSlot, ValueHook};
 
-pub(super) type TimerOf<R> = Timer<<<R as AsRetry>::Clock as Clock>::Delay>;
+pub(in crate::retry) type TimerOf<R> = Timer<<<R as AsRetry>::Clock as Clock>::Delay>;
 
 pub(crate) struct Session<R: AsRetry> {
     pub(crate) retry: R,
@@ -23,7 +27,7 @@ pub(crate) struct Session<R: AsRetry> {
 }
 
 /// An attempt that did not succeed. `X` is what the run's `RetryError` would hold.
-pub(super) enum Rejected<E, X> {
+pub(in crate::retry) enum Rejected<E, X> {
     Error(E),
     TimedOut(E, Cause),
     /// An error that the caller has already asked to retry.
@@ -47,7 +51,7 @@ impl<R: AsRetry> Session<R> {
     }
 
     /// Gives up in a wait, which only a run that keeps its last error can do.
-    pub(super) fn give_up_waiting<X>(
+    pub(in crate::retry) fn give_up_waiting<X>(
         &mut self,
         slot: &mut impl ErrorSlot<X>,
         reason: StopReason,
@@ -73,14 +77,14 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         self.controller.succeed(&self.retry);
     }
 
-    pub(super) fn progress(&mut self) {
+    pub(in crate::retry) fn progress(&mut self) {
         self.succeed();
         self.controller.progress();
     }
 
     /// Passes on an attempt's value if it is a success.
     #[inline]
-    pub(super) fn accept<T, E, H: HookSet<T, E>>(
+    pub(in crate::retry) fn accept<T, E, H: HookSet<T, E>>(
         &mut self,
         hooks: &mut H,
         value: T,
@@ -90,17 +94,17 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
         Ok(value)
     }
 
-    pub(super) fn connect(&mut self) {
+    pub(in crate::retry) fn connect(&mut self) {
         self.report_attempt();
         self.controller.connect(&self.retry);
     }
 
-    pub(super) fn remaining_wait(&self) -> Duration {
+    pub(in crate::retry) fn remaining_wait(&self) -> Duration {
         Duration::from_nanos(self.controller.remaining_wait(&self.retry))
     }
 
     /// Starts the next attempt of an `Attempts` after its wait, or gives up if the wait says so.
-    pub(super) fn resume<X>(
+    pub(in crate::retry) fn resume<X>(
         &mut self,
         slot: &mut impl ErrorSlot<X>,
         ended: Result<(), StopReason>,
@@ -165,7 +169,7 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     /// With the wait comes the attempt's error, if the hooks have no place for it and a deadline
     /// could pass during that wait.
     #[inline]
-    pub(super) fn reject<T, E, H: HookSet<T, E>>(
+    pub(in crate::retry) fn reject<T, E, H: HookSet<T, E>>(
         &mut self,
         hooks: &mut H,
         rejected: Rejected<E, H::Error>,
@@ -201,12 +205,12 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
 }
 
 impl<R: AsRetry<Clock: Clock>> Session<R> {
-    pub(super) fn start_timer(&self, wait: Duration) -> TimerOf<R> {
+    pub(in crate::retry) fn start_timer(&self, wait: Duration) -> TimerOf<R> {
         Timer::running(self.clock().delay(wait))
     }
 
     /// Ready when the next attempt may start. If the budget holds it back, this restarts `timer`.
-    pub(super) fn poll_wait(
+    pub(in crate::retry) fn poll_wait(
         &mut self,
         mut timer: Pin<&mut TimerOf<R>>,
         cancelled: bool,

@@ -5,12 +5,12 @@
 
 use core::time::Duration;
 
-use super::as_retry::AsRetry;
-#[cfg(feature = "std")]
-use super::observe::RunEvent;
-use super::session::Session;
+use super::Session;
 use crate::controller::permit::Refusal;
 use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
+#[cfg(feature = "std")]
+use crate::retry::observe::RunEvent;
+use crate::retry::parts::as_retry::AsRetry;
 
 macro_rules! trace {
     ($level:ident, $message:literal, $run:ident, $($fields:tt)*) => {

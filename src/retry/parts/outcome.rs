@@ -1,7 +1,7 @@
 //! Which values end a run, and whether it keeps its last error while it waits.
 
-use super::error::PollError;
 use crate::controller::verdict::Verdict;
+use crate::retry::error::PollError;
 use crate::sealed::Sealed;
 
 /// The closure given to `until`.
@@ -12,7 +12,7 @@ use crate::sealed::Sealed;
 /// let attempts: Attempts<_, Hooks<(), Until<_>>> = retry.attempts().until(|percent: &u8| *percent == 100);
 /// ```
 #[derive(Clone, Debug)]
-pub struct Until<P>(pub(super) P);
+pub struct Until<P>(pub(in crate::retry) P);
 
 /// The closure given to `classify_value`.
 ///
@@ -23,7 +23,7 @@ pub struct Until<P>(pub(super) P);
 ///     retry.attempts().classify_value(|_: &u16| holdoff::Verdict::Stop);
 /// ```
 #[derive(Clone, Debug)]
-pub struct ClassifyValue<P>(pub(super) P);
+pub struct ClassifyValue<P>(pub(in crate::retry) P);
 
 impl<P> Sealed for Until<P> {}
 impl<P> Sealed for ClassifyValue<P> {}

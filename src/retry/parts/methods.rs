@@ -25,12 +25,12 @@ macro_rules! hook_methods {
         pub fn when<P, E $(, $value)?>(
             self,
             is_transient: P,
-        ) -> $form<$($before,)* Hooks<(L, super::hooks::When<P>), U, K>, S>
+        ) -> $form<$($before,)* Hooks<(L, super::parts::hooks::When<P>), U, K>, S>
         where
             P: FnMut(&E) -> bool,
             $($($operation)*)?
         {
-            self.map_hooks(|hooks| hooks.and(super::hooks::When(is_transient)))
+            self.map_hooks(|hooks| hooks.and(super::parts::hooks::When(is_transient)))
         }
 
         /// Asks `classify` what each error means, which lets it pass on a server's hint. With
@@ -55,12 +55,12 @@ macro_rules! hook_methods {
         pub fn classify<P, E $(, $value)?>(
             self,
             classify: P,
-        ) -> $form<$($before,)* Hooks<(L, super::hooks::Classify<P>), U, K>, S>
+        ) -> $form<$($before,)* Hooks<(L, super::parts::hooks::Classify<P>), U, K>, S>
         where
             P: FnMut(&E) -> crate::controller::verdict::Verdict,
             $($($operation)*)?
         {
-            self.map_hooks(|hooks| hooks.and(super::hooks::Classify(classify)))
+            self.map_hooks(|hooks| hooks.and(super::parts::hooks::Classify(classify)))
         }
 
         /// Calls `notify` with each error for which a retry is planned, just before the wait.
@@ -83,12 +83,12 @@ macro_rules! hook_methods {
         pub fn on_retry<P, E $(, $value)?>(
             self,
             notify: P,
-        ) -> $form<$($before,)* Hooks<(L, super::hooks::OnRetry<P>), U, K>, S>
+        ) -> $form<$($before,)* Hooks<(L, super::parts::hooks::OnRetry<P>), U, K>, S>
         where
-            P: FnMut(&E, super::hooks::RetryEvent),
+            P: FnMut(&E, super::parts::hooks::RetryEvent),
             $($($operation)*)?
         {
-            self.map_hooks(|hooks| hooks.and(super::hooks::OnRetry(notify)))
+            self.map_hooks(|hooks| hooks.and(super::parts::hooks::OnRetry(notify)))
         }
     };
 }
@@ -118,13 +118,13 @@ macro_rules! value_methods {
         pub fn until<P, T $(, $error)?>(
             self,
             is_ready: P,
-        ) -> $form<$($before,)* Hooks<L, super::outcome::Until<P>, K::Slot>, S>
+        ) -> $form<$($before,)* Hooks<L, super::parts::outcome::Until<P>, K::Slot>, S>
         where
             P: FnMut(&T) -> bool,
-            K: super::outcome::Widen<T>,
+            K: super::parts::outcome::Widen<T>,
             $($($operation)*)?
         {
-            let values = super::outcome::Until(is_ready);
+            let values = super::parts::outcome::Until(is_ready);
             self.map_hooks(|Hooks { errors, slot, .. }| Hooks { errors, values, slot: slot.widen() })
         }
 
@@ -151,13 +151,13 @@ macro_rules! value_methods {
         pub fn classify_value<P, T $(, $error)?>(
             self,
             classify: P,
-        ) -> $form<$($before,)* Hooks<L, super::outcome::ClassifyValue<P>, K::Slot>, S>
+        ) -> $form<$($before,)* Hooks<L, super::parts::outcome::ClassifyValue<P>, K::Slot>, S>
         where
             P: FnMut(&T) -> crate::controller::verdict::Verdict,
-            K: super::outcome::Widen<T>,
+            K: super::parts::outcome::Widen<T>,
             $($($operation)*)?
         {
-            let values = super::outcome::ClassifyValue(classify);
+            let values = super::parts::outcome::ClassifyValue(classify);
             self.map_hooks(|Hooks { errors, slot, .. }| Hooks { errors, values, slot: slot.widen() })
         }
     };

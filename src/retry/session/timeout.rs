@@ -9,15 +9,15 @@ use core::pin::Pin;
 use core::task::{Context, Poll};
 use core::time::Duration;
 
-use super::as_retry::AsRetry;
-use super::session::{Session, TimerOf};
+use super::{Session, TimerOf};
 use crate::clock::Clock;
 use crate::controller::verdict::{Cause, Verdict};
+use crate::retry::parts::as_retry::AsRetry;
 
 impl<R: AsRetry<Clock: Clock>> Session<R> {
     /// Call this while an attempt is pending. It starts `timer` the first time, and is ready when
     /// the attempt's time is up.
-    pub(super) fn poll_timeout(
+    pub(in crate::retry) fn poll_timeout(
         &self,
         timer: Pin<&mut TimerOf<R>>,
         timeout: Duration,
@@ -27,7 +27,7 @@ impl<R: AsRetry<Clock: Clock>> Session<R> {
         timer.poll_or_start(cx, || self.clock().timeout(allowed()))
     }
 
-    pub(super) fn limit_reached(&self) -> Cause {
+    pub(in crate::retry) fn limit_reached(&self) -> Cause {
         self.controller.limit_reached(&self.retry)
     }
 

@@ -3,8 +3,8 @@
 use core::time::Duration;
 
 use super::outcome::{ErrorSlot, ValueHook};
-use super::timeout::shorter;
 use crate::controller::verdict::Verdict;
+use crate::retry::session::timeout::shorter;
 use crate::sealed::Sealed;
 
 /// A retry that is planned, as `on_retry` hears of it.
@@ -36,21 +36,21 @@ pub struct RetryEvent {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Hooks<L = (), U = (), K = ()> {
-    pub(super) errors: L,
-    pub(super) values: U,
-    pub(super) slot: K,
+    pub(in crate::retry) errors: L,
+    pub(in crate::retry) values: U,
+    pub(in crate::retry) slot: K,
 }
 
 impl Hooks {
-    pub(super) const NONE: Self = Self { errors: (), values: (), slot: () };
+    pub(in crate::retry) const NONE: Self = Self { errors: (), values: (), slot: () };
 }
 
 impl<L, U, K> Hooks<L, U, K> {
-    pub(super) fn and<N>(self, next: N) -> Hooks<(L, N), U, K> {
+    pub(in crate::retry) fn and<N>(self, next: N) -> Hooks<(L, N), U, K> {
         Hooks { errors: (self.errors, next), values: self.values, slot: self.slot }
     }
 
-    pub(super) fn keeping_errors<X>(mut self) -> Hooks<L, U, Option<X>>
+    pub(in crate::retry) fn keeping_errors<X>(mut self) -> Hooks<L, U, Option<X>>
     where
         K: ErrorSlot<X>,
     {
@@ -105,7 +105,7 @@ where
 ///     = retry.attempts().when((|status| *status >= 500) as fn(&u16) -> bool);
 /// ```
 #[derive(Clone, Debug)]
-pub struct When<P>(pub(super) P);
+pub struct When<P>(pub(in crate::retry) P);
 
 /// The closure given to `classify`.
 ///
@@ -115,7 +115,7 @@ pub struct When<P>(pub(super) P);
 /// let attempts: Attempts<_, Hooks<((), Classify<_>)>> = retry.attempts().classify(|_: &u16| holdoff::Verdict::Retry);
 /// ```
 #[derive(Clone, Debug)]
-pub struct Classify<P>(pub(super) P);
+pub struct Classify<P>(pub(in crate::retry) P);
 
 /// The closure given to `on_retry`.
 ///
@@ -125,7 +125,7 @@ pub struct Classify<P>(pub(super) P);
 /// let attempts: Attempts<_, Hooks<((), OnRetry<_>)>> = retry.attempts().on_retry(|_: &u16, _| ());
 /// ```
 #[derive(Clone, Debug)]
-pub struct OnRetry<P>(pub(super) P);
+pub struct OnRetry<P>(pub(in crate::retry) P);
 
 /// The limit and the closure given to `timeout`.
 ///
@@ -136,7 +136,7 @@ pub struct OnRetry<P>(pub(super) P);
 ///     retry.run(|| async { Ok(()) }).timeout(std::time::Duration::from_secs(1), || "timed out");
 /// ```
 #[derive(Clone, Debug)]
-pub struct Timeout<M>(pub(super) Duration, pub(super) M);
+pub struct Timeout<M>(pub(in crate::retry) Duration, pub(in crate::retry) M);
 
 impl<P> Sealed for When<P> {}
 impl<P> Sealed for Classify<P> {}
