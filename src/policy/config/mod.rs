@@ -3,6 +3,7 @@
 //! What this writes must open in every later release: add keys and values, and never change one.
 
 mod read;
+mod shape;
 mod value;
 mod write;
 

@@ -7,6 +7,7 @@ use core::time::Duration;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
+use super::shape::Shape;
 use super::value::{self, Parsed, TextOf, excerpt};
 use super::{
     BACKOFF, DELAY, FACTOR, INITIAL, JITTER, KEYS, MAX, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT,
@@ -146,60 +147,52 @@ impl Settings {
 
     /// With `backoff` stated, the keys of other shapes may come from a layer below, and are ignored.
     fn take_backoff(&mut self) -> Result<Backoff, Refusal> {
-        let shape = |text: &str| {
-            ["constant", "linear", "exponential", "fibonacci"]
-                .into_iter()
-                .find(|&name| name == text)
-                .ok_or("is not \"constant\", \"linear\", \"exponential\" or \"fibonacci\"")
-        };
         let base = self.base.backoff();
-        let (base_name, base_keys): (_, &[_]) = match base {
-            Backoff::Constant(_) => ("constant", &[DELAY]),
-            Backoff::Linear { .. } => ("linear", &[INITIAL, STEP, MAX]),
-            Backoff::Exponential { .. } => ("exponential", &[INITIAL, FACTOR, MAX]),
-            Backoff::Fibonacci { .. } => ("fibonacci", &[INITIAL, MAX]),
-            Backoff::Table(_) => ("table", &[]),
-        };
-        let stated = self.take(BACKOFF, shape)?;
-        let name = stated.unwrap_or(base_name);
-        let is_stray = |key: &&str| self.keys.contains_key(key) && !base_keys.contains(key);
+        let stated = self.take(BACKOFF, Shape::parse)?;
+        let shape = stated.unwrap_or(Shape::of(&base));
+        let is_stray = |key: &&str| self.keys.contains_key(key) && !shape.keys().contains(key);
         if let (None, Some(key)) =
             (stated, [DELAY, INITIAL, STEP, FACTOR, MAX].into_iter().find(is_stray))
         {
-            return Err(Refusal::Unused { key, backoff: name });
+            return Err(Refusal::Unused { key, backoff: shape.name() });
         }
-        if name == "table" {
-            return Ok(base);
-        }
-
-        let first = self.take_first_delay(name)?;
-        if name == "constant" {
-            return Ok(Backoff::Constant(first));
-        }
-        let longest = Duration::from_nanos(base.longest());
-        let base_max = if base.bounds().is_some() { longest } else { longest.max(DEFAULT_MAX) };
-        let max = self.take(MAX, value::duration)?.unwrap_or(base_max);
-        Ok(match name {
-            "linear" => match (self.take(STEP, value::duration)?, base) {
-                (Some(step), _) | (None, Backoff::Linear { step, .. }) => {
-                    Backoff::linear(first, step, max)
+        Ok(match shape {
+            Shape::Table => base,
+            Shape::Constant => Backoff::Constant(self.take_first_delay(shape)?),
+            Shape::Fibonacci => Backoff::fibonacci(self.take_first_delay(shape)?, self.take_max()?),
+            Shape::Linear => {
+                let (first, max) = (self.take_first_delay(shape)?, self.take_max()?);
+                match (self.take(STEP, value::duration)?, base) {
+                    (Some(step), _) | (None, Backoff::Linear { step, .. }) => {
+                        Backoff::linear(first, step, max)
+                    }
+                    (None, _) => {
+                        Backoff::linear(above_zero(first, max), above_zero(first, max), max)
+                    }
                 }
-                (None, _) => Backoff::linear(above_zero(first, max), above_zero(first, max), max),
-            },
-            "fibonacci" => Backoff::fibonacci(first, max),
-            _ => {
-                let factor = match (self.take(FACTOR, value::number)?, base) {
-                    (Some(factor), _) | (None, Backoff::Exponential { factor, .. }) => factor,
-                    (None, _) => 2.0,
-                };
-                Backoff::exponential(first, factor, max)
+            }
+            Shape::Exponential => {
+                let (first, max) = (self.take_first_delay(shape)?, self.take_max()?);
+                match (self.take(FACTOR, value::number)?, base) {
+                    (Some(factor), _) | (None, Backoff::Exponential { factor, .. }) => {
+                        Backoff::exponential(first, factor, max)
+                    }
+                    (None, _) => Backoff::doubling(first, max),
+                }
             }
         })
     }
 
-    fn take_first_delay(&mut self, backoff: &'static str) -> Result<Duration, Refusal> {
+    fn take_max(&mut self) -> Result<Duration, Refusal> {
+        let base = self.base.backoff();
+        let longest = Duration::from_nanos(base.longest());
+        let default = if base.bounds().is_some() { longest } else { longest.max(DEFAULT_MAX) };
+        Ok(self.take(MAX, value::duration)?.unwrap_or(default))
+    }
+
+    fn take_first_delay(&mut self, shape: Shape) -> Result<Duration, Refusal> {
         let (right, wrong) =
-            if backoff == "constant" { (DELAY, INITIAL) } else { (INITIAL, DELAY) };
+            if shape == Shape::Constant { (DELAY, INITIAL) } else { (INITIAL, DELAY) };
         if let Some(first) = self.take(right, value::duration)? {
             return Ok(first);
         }
@@ -209,7 +202,9 @@ impl Settings {
             base.bounds().map_or(base.base_delay(0), |(first, _)| Duration::from_nanos(first));
         match self.take(wrong, value::duration)?.filter(|&first| first != default) {
             None => Ok(default),
-            Some(_) => Err(Refusal::Misplaced { key: wrong, backoff, instead: right }),
+            Some(_) => {
+                Err(Refusal::Misplaced { key: wrong, backoff: shape.name(), instead: right })
+            }
         }
     }
 

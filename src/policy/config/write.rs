@@ -7,10 +7,8 @@ use core::time::Duration;
 use jiff::fmt::friendly::SpanPrinter;
 use serde::ser::{Error, Serialize, Serializer};
 
-use super::{
-    BACKOFF, DELAY, FACTOR, INITIAL, JITTER, MAX, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT, RESET_AFTER,
-    STEP,
-};
+use super::shape::Shape;
+use super::{BACKOFF, JITTER, MAX_ATTEMPTS, MAX_ELAPSED, MAX_HINT, RESET_AFTER};
 use crate::delay::backoff::Backoff;
 use crate::delay::jitter::Jitter;
 use crate::policy::Policy;
@@ -21,27 +19,13 @@ impl Serialize for Policy {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         use Value::{Count, Number, Span, Word};
 
-        let mut entries = match self.backoff() {
-            Backoff::Constant(delay) => vec![(BACKOFF, Word("constant")), (DELAY, Span(delay))],
-            Backoff::Linear { initial, step, max } => {
-                vec![
-                    (BACKOFF, Word("linear")),
-                    (INITIAL, Span(initial)),
-                    (STEP, Span(step)),
-                    (MAX, Span(max)),
-                ]
-            }
+        let settings = match self.backoff() {
+            Backoff::Constant(delay) => vec![Span(delay)],
+            Backoff::Linear { initial, step, max } => vec![Span(initial), Span(step), Span(max)],
             Backoff::Exponential { initial, factor, max } => {
-                vec![
-                    (BACKOFF, Word("exponential")),
-                    (INITIAL, Span(initial)),
-                    (FACTOR, Number(factor)),
-                    (MAX, Span(max)),
-                ]
+                vec![Span(initial), Number(factor), Span(max)]
             }
-            Backoff::Fibonacci { initial, max } => {
-                vec![(BACKOFF, Word("fibonacci")), (INITIAL, Span(initial)), (MAX, Span(max))]
-            }
+            Backoff::Fibonacci { initial, max } => vec![Span(initial), Span(max)],
             Backoff::Table(_) => {
                 return Err(Error::custom(
                     "`Backoff::Table` is for code only and cannot be serialized",
@@ -50,6 +34,9 @@ impl Serialize for Policy {
         };
         self.validate().map_err(Error::custom)?;
 
+        let shape = Shape::of(&self.backoff());
+        let mut entries = vec![(BACKOFF, Word(shape.name()))];
+        entries.extend(shape.keys().iter().copied().zip(settings));
         let jitter = match self.jitter() {
             Jitter::None => Word("none"),
             Jitter::Full => Word("full"),
