@@ -21,11 +21,12 @@ use crate::nanos::{max, min};
 ///     assert!((100..=200).contains(&delay.as_millis()));
 /// }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Jitter {
     /// Exactly the base delay.
     None,
     /// From zero to the base delay. The choice for most clients, unless waits need a floor.
+    #[default]
     Full,
     /// From half the base delay to all of it.
     Equal,

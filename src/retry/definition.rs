@@ -182,6 +182,9 @@ impl<C> Retry<C> {
 
     /// Starts a run whose loop you write, async or blocking. Its time limit counts from now.
     ///
+    /// Call this once, before the loop. Inside it, every attempt would be the first of a new run, and
+    /// the loop would never give up.
+    ///
     /// ```
     /// # use holdoff::{ManualClock, Policy, Retry};
     /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());

@@ -22,7 +22,7 @@ use crate::controller::verdict::StopReason;
 /// assert_eq!((error.reason(), error.attempts()), (StopReason::AttemptsExhausted, 4));
 /// assert_eq!(error.to_string(), "gave up on attempt 4 (no attempts left): down");
 /// ```
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct RetryError<E> {
     error: E,
     reason: StopReason,
@@ -64,6 +64,20 @@ impl<E> RetryError<E> {
     /// ```
     pub fn into_inner(self) -> E {
         self.error
+    }
+
+    /// Changes the last error, and keeps the rest.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # let error = retry.blocking(|| Err::<(), _>("down")).run().unwrap_err();
+    /// let error = error.map(std::io::Error::other);
+    /// assert_eq!(error.to_string(), "gave up on attempt 4 (no attempts left): down");
+    /// ```
+    pub fn map<N>(self, change: impl FnOnce(E) -> N) -> RetryError<N> {
+        let Self { error, reason, attempts, waited, rand_seed } = self;
+        RetryError { error: change(error), reason, attempts, waited, rand_seed }
     }
 
     /// Why the run gave up.
@@ -159,7 +173,7 @@ impl From<RetryError<std::io::Error>> for std::io::Error {
 /// let run = retry.blocking(|| Ok::<_, ()>(90)).until(|percent| *percent == 100);
 /// assert_eq!(run.plain().run(), Err(holdoff::PollError::NotReady(90)));
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub enum PollError<T, E> {
     /// The operation returned this value, which the closure did not accept.
     #[error("not ready")]

@@ -24,7 +24,7 @@ use crate::controller::verdict::StopReason;
 ///     }
 /// }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum RunEvent {
     /// A retry has begun. A loop that waits on its own timer reports this with the retry's result.

@@ -4,18 +4,21 @@ use core::ops::{Deref, DerefMut};
 use core::pin::Pin;
 use core::task::{Context, Poll};
 
+#[cfg(feature = "stream")]
+use futures_core::{FusedStream, Stream};
+
 use super::attempts::Attempts;
 use super::error::RetryError;
 use super::parts::as_retry::AsRetry;
 use super::parts::cancel::{AsyncSignal, BlockingSignal};
-use super::parts::hooks::HookSet;
+use super::parts::hooks::{HookSet, Hooks};
 use crate::clock::{BlockingClock, Clock, TimeSource};
 
 pin_project_lite::pin_project! {
     /// A run that gives up with the last attempt's own error, and not a [`RetryError`] around it.
     ///
     /// [`Run::plain`](crate::Run::plain), [`Blocking::plain`](crate::Blocking::plain) and
-    /// [`Attempts::plain`] make one.
+    /// [`Attempts::plain`] make one, and so does a reconnecting stream's `plain`.
     ///
     /// ```
     /// # use holdoff::{ManualClock, Policy, Retry};
@@ -36,6 +39,22 @@ impl<R: Future<Output = Result<T, RetryError<E>>>, T, E> Future for Plain<R> {
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Result<T, E>> {
         self.project().run.poll(cx).map_err(RetryError::into_inner)
+    }
+}
+
+#[cfg(feature = "stream")]
+impl<R: Stream<Item = Result<T, RetryError<E>>>, T, E> Stream for Plain<R> {
+    type Item = Result<T, E>;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<T, E>>> {
+        self.project().run.poll_next(cx).map_err(RetryError::into_inner)
+    }
+}
+
+#[cfg(feature = "stream")]
+impl<R: FusedStream<Item = Result<T, RetryError<E>>>, T, E> FusedStream for Plain<R> {
+    fn is_terminated(&self) -> bool {
+        self.run.is_terminated()
     }
 }
 
@@ -83,6 +102,48 @@ impl<R: AsRetry<Clock: TimeSource>, H, S> Plain<Attempts<R, H, S>> {
         self.run.record(result).map_err(RetryError::into_inner)
     }
 }
+
+impl<R: AsRetry<Clock: Clock>, L, U, X, S> Plain<Attempts<R, Hooks<L, U, Option<X>>, S>> {
+    /// As [`Attempts::wait`], for a run that can give up while it waits.
+    ///
+    /// # Errors
+    ///
+    /// The last error, when it does.
+    pub async fn wait(&mut self) -> Result<(), X>
+    where
+        S: AsyncSignal + Unpin,
+    {
+        self.run.wait().await.map_err(RetryError::into_inner)
+    }
+}
+
+/// Nothing implements this. It gives an option that comes after `plain` a message that says why not.
+#[diagnostic::on_unimplemented(message = "`.plain()` must come last; move this call before it")]
+pub trait BeforePlain {}
+
+macro_rules! misplaced {
+    ($($method:ident($($argument:ident)?)),*) => {
+        impl<R> Plain<R> {$(
+            #[doc(hidden)]
+            pub fn $method<$($argument)?>(self $(, _: $argument)?) -> Self
+            where
+                R: BeforePlain,
+            {
+                self
+            }
+        )*}
+    };
+}
+
+misplaced!(
+    when(F),
+    classify(F),
+    on_retry(F),
+    until(F),
+    classify_value(F),
+    cancel_on(S),
+    wait_for_budget()
+);
 
 /// For the methods of [`Attempts`] that take no result.
 impl<R: AsRetry, H, S> Deref for Plain<Attempts<R, H, S>> {

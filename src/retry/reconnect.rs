@@ -10,6 +10,7 @@ use super::error::RetryError;
 use super::parts::as_retry::AsRetry;
 use super::parts::cancel::AsyncSignal;
 use super::parts::hooks::{HookSet, Hooks};
+use super::plain::Plain;
 use super::run::Run;
 use super::session::Rejected;
 use crate::clock::Clock;
@@ -103,6 +104,20 @@ impl<O, St, E, P> Reconnect<O, St, E, P> {
     {
         let Self { opener, stream, end_error, .. } = self;
         Reconnect { opener, stream, end_error, progress: is_progress }
+    }
+
+    /// Gives up with the last error itself, and not a [`RetryError`] around it. Call this last.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// # use futures_util::{StreamExt, stream};
+    /// # let subscribe = || async { Ok(stream::iter([Err::<(), _>("lost")])) };
+    /// let events = retry.run(subscribe).reconnecting().plain();
+    /// assert_eq!(pollster::block_on(events.collect::<Vec<_>>()), [Err("lost")]);
+    /// ```
+    pub fn plain(self) -> Plain<Self> {
+        Plain { run: self }
     }
 }
 

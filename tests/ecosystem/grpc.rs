@@ -399,3 +399,17 @@ async fn a_call_that_a_graceful_goaway_kept_from_being_sent_is_retried_for_any_m
     tokio::time::sleep(WAIT).await;
     assert_eq!(charge(channel).await, (Code::NotFound, 1));
 }
+
+#[tokio::test]
+async fn retry_codes_apply_on_a_layer_for_http_too_and_leave_its_other_responses_alone() {
+    let layer = || HttpRetryLayer::new(Retry::new(POLICY, ManualClock::new()));
+    let codes = &[(8, ""), (8, "5"), (14, "")];
+    assert_eq!(attempts_made(layer().retry_codes([8]), codes, false).await, 3);
+    assert_eq!(attempts_made(layer(), codes, false).await, 1);
+
+    let down = service_fn(async |_| {
+        Ok(http::Response::builder().status(503).body(String::new()).unwrap())
+    });
+    let response = layer().retry_codes([8]).layer(down).oneshot(http::Request::new(String::new()));
+    assert_eq!(report(&response.await.unwrap()).0, 4);
+}

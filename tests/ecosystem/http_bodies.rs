@@ -391,3 +391,11 @@ fn a_recording_keeps_alive_none_of_the_buffers_that_its_pieces_came_from() {
         assert!(heap.bytes_current < 2 * 64 * 1024 && heap.bytes_max < 1_000_000, "{heap:?}");
     }
 }
+
+#[test]
+fn a_bodys_error_reports_its_cause_once() {
+    let service = layer().layer(service_fn(|_| ready(status(200, script([Fail])))));
+    let response = pollster::block_on(service.oneshot(put(script([])))).unwrap();
+    let error = anyhow::Error::from(pollster::block_on(response.collect()).unwrap_err());
+    assert_eq!(format!("{error:#}"), "the response's body could not be read: broken");
+}

@@ -88,3 +88,16 @@ fn the_seed_in_an_error_replays_its_delays() {
     assert_eq!(replay_clock.schedule(), clock.schedule()[3..]);
     assert_ne!(replay_clock.schedule(), clock.schedule()[..3]);
 }
+
+#[test]
+fn a_plain_loop_gives_up_in_its_wait_with_the_plain_error() {
+    let (retry, _) = manual(DOUBLING);
+    let mut attempts = retry.attempts().cancel_on(std::future::ready(())).plain();
+    assert_eq!(attempts.record(Err::<(), _>("down")), Ok(None));
+    assert_eq!(pollster::block_on(attempts.wait()), Err("down"));
+
+    let mut attempts = retry.attempts().plain();
+    assert_eq!(attempts.record(Err::<(), _>("down")), Ok(None));
+    let () = pollster::block_on(attempts.wait());
+    assert_eq!(retry.clock().schedule().last(), Some(&secs(1)));
+}

@@ -21,6 +21,27 @@ fn debug_shows_the_limits_in_force() {
 }
 
 #[test]
+fn policies_that_are_unequal_look_different() {
+    let timed = STEADY.max_elapsed(secs(5));
+    for (default, set) in [
+        (STEADY, STEADY.max_attempts(4)),
+        (STEADY, STEADY.max_hint(secs(60))),
+        (timed, timed.unlimited_attempts()),
+    ] {
+        assert!(default != set && format!("{default:?}") != format!("{set:?}"), "{set:?}");
+    }
+}
+
+#[test]
+fn the_defaults_of_the_parts_are_the_usual_ones() {
+    assert_eq!(Jitter::default(), Policy::DEFAULT.jitter());
+    assert_eq!(
+        format!("{:?}", holdoff::Budget::default()),
+        format!("{:?}", holdoff::Budget::standard())
+    );
+}
+
+#[test]
 fn validate_names_each_kind_of_nonsense() {
     let message = |policy: Policy| policy.validate().unwrap_err().to_string();
     let plain = |backoff| Policy::new(backoff, Jitter::None);

@@ -35,7 +35,7 @@ use crate::controller::verdict::Verdict;
 /// let search = http::Request::post("/search").extension(Idempotent).body("shoes").unwrap();
 /// assert!(copy_if_idempotent(&search).is_some());
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Idempotent;
 
 /// Says whether a response is worth retrying.

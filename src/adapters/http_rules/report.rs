@@ -17,7 +17,7 @@ use crate::controller::verdict::StopReason;
 ///     }
 /// }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct RetryReport {
     /// How many attempts were sent, the first included.

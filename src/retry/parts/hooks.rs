@@ -17,7 +17,7 @@ use crate::sealed::Sealed;
 /// });
 /// assert!(run.run().is_err());
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct RetryEvent {
     /// The attempt that just failed, counted from 1.

@@ -2,7 +2,6 @@
 
 use core::time::Duration;
 use std::format;
-use std::sync::Arc;
 
 use http::{HeaderMap, HeaderValue, Response};
 
@@ -34,29 +33,18 @@ const UNITS: [(char, u128); 6] = [
 ];
 const LARGEST_COUNT: u32 = 99_999_999;
 
-#[derive(Clone)]
-pub(super) struct GrpcRules {
-    /// Says of a method's path whether the method is safe to call twice.
-    pub(super) is_idempotent: Arc<dyn Fn(&str) -> bool + Send + Sync>,
-    pub(super) retry_codes: Arc<[i32]>,
-}
-
-impl GrpcRules {
-    pub(super) fn new(is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { is_idempotent: Arc::new(is_idempotent), retry_codes: [UNAVAILABLE].into() }
+/// Only `UNAVAILABLE` is retried, unless the caller has given `codes`.
+pub(super) fn classify(metadata: &HeaderMap, codes: Option<&[i32]>) -> Verdict {
+    if !code(metadata)
+        .is_some_and(|code| code != 0 && codes.unwrap_or(&[UNAVAILABLE]).contains(&code))
+    {
+        return Verdict::Stop;
     }
-
-    pub(super) fn classify(&self, metadata: &HeaderMap) -> Verdict {
-        if !code(metadata).is_some_and(|code| code != 0 && self.retry_codes.contains(&code)) {
-            return Verdict::Stop;
-        }
-        if !metadata.contains_key(PUSHBACK) {
-            return retry_after(metadata).map_or(Verdict::Retry, Verdict::RetryAfter);
-        }
-        // A negative or unreadable value asks for no retry.
-        let pushback = texts(metadata, PUSHBACK).next().and_then(millis);
-        pushback.map_or(Verdict::Stop, Verdict::RetryAfter)
+    if !metadata.contains_key(PUSHBACK) {
+        return retry_after(metadata).map_or(Verdict::Retry, Verdict::RetryAfter);
     }
+    // A negative or unreadable value asks for no retry.
+    texts(metadata, PUSHBACK).next().and_then(millis).map_or(Verdict::Stop, Verdict::RetryAfter)
 }
 
 pub(super) fn code(metadata: &HeaderMap) -> Option<i32> {

@@ -12,7 +12,6 @@ use tower_layer::Layer;
 use tower_service::Service;
 
 use super::exchange::{HttpExchange, HttpRules};
-use super::grpc::GrpcRules;
 use super::request_body::RequestBody;
 use crate::adapters::call::Call;
 use crate::adapters::call::settings::Settings;
@@ -87,8 +86,12 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// # let _: HttpRetryLayer<_, String, ()> = layer;
     /// ```
     pub fn new(retry: Retry<C>) -> Self {
-        let rules =
-            HttpRules { options: HttpOptions::default(), grpc: None, replay_limit: 64 * 1024 };
+        let rules = HttpRules {
+            options: HttpOptions::default(),
+            grpc: None,
+            retry_codes: None,
+            replay_limit: 64 * 1024,
+        };
         Self { settings: Settings::new(retry), rules, body: PhantomData }
     }
 
@@ -117,7 +120,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         is_idempotent: impl Fn(&str) -> bool + Send + Sync + 'static,
     ) -> Self {
         let mut layer = Self::new(retry);
-        layer.rules.grpc = Some(GrpcRules::new(is_idempotent));
+        layer.rules.grpc = Some(Arc::new(is_idempotent));
         layer
     }
 
@@ -326,7 +329,8 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     ///
     /// They apply to the methods that are safe to call twice, and a server's pushback still holds.
     /// A failure to connect is retried whatever the codes. On a layer that was not made by
-    /// [`grpc`](Self::grpc), this does nothing.
+    /// [`grpc`](Self::grpc), they apply to any response with a `grpc-status` header, and the rules for
+    /// HTTP say which requests are safe.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
@@ -336,9 +340,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// # let _: HttpRetryLayer<_, String, ()> = layer;
     /// ```
     pub fn retry_codes(mut self, codes: impl IntoIterator<Item: Into<i32>>) -> Self {
-        if let Some(grpc) = &mut self.rules.grpc {
-            grpc.retry_codes = codes.into_iter().map(Into::into).collect();
-        }
+        self.rules.retry_codes = Some(codes.into_iter().map(Into::into).collect());
         self
     }
 
