@@ -16,12 +16,9 @@ use std::sync::{Arc, OnceLock};
 
 use budget::Budget;
 use loom::thread;
-use permit::{FailedAttempt, Permit, Request, Timing};
+use permit::{FailedAttempt, Permit, Timing};
 
 const SECOND: u64 = 1_000_000_000;
-
-const IMPATIENT: Request = Request { can_wait: false, has_attempt_limit: true, took: 0 };
-const TIMED_OUT: Request = Request { can_wait: true, has_attempt_limit: true, took: SECOND };
 
 /// loom's atomic behind a `const fn new`, which it lacks.
 struct AtomicU32(u32, OnceLock<loom::sync::atomic::AtomicU32>);
@@ -83,7 +80,7 @@ fn refund(budget: &Budget) -> bool {
 }
 
 fn retry_after_a_second(budget: &Budget) -> bool {
-    budget.admit(IMPATIENT, || SECOND).is_ok()
+    budget.admit(false, 0, || SECOND).is_ok()
 }
 
 #[test]
@@ -117,7 +114,7 @@ fn no_probe_slips_in_behind_the_last_token() {
 #[test]
 fn old_trouble_is_forgotten_once() {
     fn token_after_a_minute(budget: &Budget) -> bool {
-        budget.admit(IMPATIENT, || 60 * SECOND) == Ok(Permit::Token)
+        budget.admit(false, 0, || 60 * SECOND) == Ok(Permit::Token)
     }
     race(2, spend::<2>, &[token_after_a_minute as Job; 2], |winners, budget| {
         assert!(winners > 0 && winners + budget.available() == 2);
@@ -132,7 +129,7 @@ fn time_out<const AT: u64>(budget: &Budget) -> bool {
 }
 
 fn retry_a_timeout<const AT: u64>(budget: &Budget) -> bool {
-    budget.admit(TIMED_OUT, || AT * SECOND).is_ok()
+    budget.admit(true, SECOND, || AT * SECOND).is_ok()
 }
 
 fn four_timeouts(budget: &Budget) {

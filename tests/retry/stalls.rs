@@ -68,7 +68,7 @@ fn six_timeouts_in_a_row_hold_back_only_the_calls_that_timed_out() {
 #[test]
 fn a_stall_takes_none_of_the_budgets_tokens() {
     let (retry, budget) = with_budget(paused(PATIENT).0, 100, 4.0);
-    assert_eq!((count_sent(&mut time_out(&retry, 20)), budget.available()), (0, 100));
+    assert_eq!((count_sent(&mut time_out(&retry, 20)), budget.available()), (1, 100));
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn long_calls_that_once_succeeded_do_not_hide_a_stall_for_long() {
     let retry = healthy(PATIENT);
     time_out(&retry, 1);
     (0..10).for_each(|_| succeed(&retry, secs(2)));
-    assert_eq!(count_sent(&mut time_out(&retry, 12)), 0);
+    assert_eq!(count_sent(&mut time_out(&retry, 12)), 1, "only the probe");
 }
 
 #[test]
@@ -134,28 +134,27 @@ fn timeouts_that_are_far_apart_are_not_in_a_row() {
 }
 
 #[test]
-fn calls_that_time_out_together_pause_for_two_seconds_or_until_a_success() {
-    let endings: [fn(&Retry<ManualClock>); 2] =
-        [|retry| retry.clock().advance(ms(1)), |retry| succeed(retry, ms(0))];
-    for end_pause in endings {
-        let retry = healthy(PATIENT);
-        let mut calls = time_out_together(&retry, 50);
-        retry.clock().advance(ms(1998));
-        assert_eq!(count_sent(&mut calls[..25]), 0);
-        end_pause(&retry);
-        assert_eq!(count_sent(&mut calls[25..]), 25);
+fn calls_that_time_out_together_start_no_stall() {
+    for policy in [BRISK, PATIENT] {
+        assert_eq!(count_sent(&mut time_out_together(&healthy(policy), 50)), 50);
     }
 }
 
 #[test]
-fn calls_with_an_attempt_limit_that_time_out_together_do_not_pause() {
-    assert_eq!(count_sent(&mut time_out_together(&healthy(BRISK), 50)), 50);
+fn calls_that_time_out_together_renew_a_stall() {
+    let retry = stalled(PATIENT);
+    retry.clock().advance(secs(20));
+    succeed(&retry, ms(300));
+    let mut calls = time_out_together(&retry, 20);
+    retry.clock().advance(secs(20));
+    assert_eq!(count_sent(&mut calls), 1);
 }
 
+/// Only a retry can show that a server is well, if every first attempt meets a cold cache.
 #[test]
-fn no_probe_goes_while_every_new_call_times_out() {
+fn probes_go_while_every_new_call_times_out() {
     let retry = stalled(PATIENT);
-    assert!((0..10).all(|_| !is_sent(&mut due(&retry, TIMEOUT))));
+    assert_eq!((0..10).filter(|_| is_sent(&mut due(&retry, TIMEOUT))).count(), 5);
 }
 
 #[test]
@@ -168,7 +167,7 @@ fn a_stall_allows_a_probe_every_two_seconds_and_ends_after_thirty() {
         calls.retain_mut(|call| !is_sent(call));
         before - calls.len()
     };
-    assert_eq!([1998, 1, 1999, 1, 25_999, 1].map(sent_after), [0, 1, 0, 1, 1, 17]);
+    assert_eq!([997, 1, 1999, 1, 27_000, 1].map(sent_after), [0, 1, 0, 1, 1, 17]);
 }
 
 #[test]
@@ -178,22 +177,30 @@ fn a_success_in_under_40_percent_of_the_timeout_earns_a_retry_up_to_ten() {
     {
         let retry = stalled(PATIENT);
         let mut calls = time_out_together(&retry, 20);
-        (0..successes).for_each(|_| succeed(&retry, ms(takes)));
+        let mut new: Vec<_> = (0..successes).map(|_| begin(&retry)).collect();
+        retry.clock().advance(ms(takes));
+        new.iter_mut().for_each(|call| finish(&retry, call, ms(0)));
         assert_eq!(count_sent(&mut calls), sent, "{successes} of {takes} ms");
     }
 }
 
 #[test]
-fn a_retry_that_is_answered_quickly_lets_two_more_go() {
+fn a_quick_retry_lets_two_more_go_or_ends_the_stall_if_new_calls_still_time_out() {
     let answers: [fn(&mut Waiter); 2] =
         [|call| assert!(call.record(Ok::<_, ()>(())).is_ok()), |call| call.connected()];
     for answer in answers {
-        let retry = stalled(PATIENT);
-        let mut calls = time_out_together(&retry, 20);
-        retry.clock().advance(secs(2));
-        assert!(is_sent(&mut calls[0]));
-        answer(&mut calls[0]);
-        assert_eq!(count_sent(&mut calls[1..]), 2);
+        for (takes, still_time_out, sent) in [(100, true, 2), (99, false, 2), (99, true, 19)] {
+            let retry = stalled(PATIENT);
+            let mut calls = time_out_together(&retry, 20);
+            match still_time_out {
+                true => drop(time_out(&retry, 1)),
+                false => retry.clock().advance(TIMEOUT),
+            }
+            assert!(is_sent(&mut calls[0]));
+            retry.clock().advance(ms(takes));
+            answer(&mut calls[0]);
+            assert_eq!(count_sent(&mut calls[1..]), sent);
+        }
     }
 }
 
@@ -201,7 +208,8 @@ fn a_retry_that_is_answered_quickly_lets_two_more_go() {
 fn a_last_attempt_is_refused_only_within_one_timeout_of_the_latest() {
     for (later, reason) in [(998, Some(StopReason::BudgetExhausted)), (999, None)] {
         let retry = stalled(BRISK.max_attempts(2));
-        let mut call = due(&retry, TIMEOUT);
+        let [mut probe, mut call] = [(); 2].map(|()| due(&retry, TIMEOUT));
+        assert!(is_sent(&mut probe));
         retry.clock().advance(ms(later));
         assert_eq!(pollster::block_on(call.wait()).err().map(|error| error.reason()), reason);
     }
