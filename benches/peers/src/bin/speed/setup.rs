@@ -164,7 +164,7 @@ impl Clock for SystemEntropy {
     }
 }
 
-impl BlockingClock for NoWait {
+impl BlockingClock for SystemEntropy {
     #[inline]
     fn sleep(&self, delay: Duration) {
         skip(delay);
