@@ -59,7 +59,7 @@
 //! # Versions
 //!
 //! When a crate in the last column has a breaking release, moving to it is a breaking release of
-//! holdoff too, such as 0.3 to 0.4. The same goes for `tokio` 1, `embassy-time` 0.5 and `tracing`
+//! holdoff too, such as 0.4 to 0.5. The same goes for `tokio` 1, `embassy-time` 0.5 and `tracing`
 //! 0.1: their types are not in our API, but your program must use the same version as we do. Other
 //! dependencies can change in any release.
 
