@@ -1,5 +1,7 @@
 //! Which jitter should I use? A seeded simulation of clients that fail together, on the real
 //! `RetryController`. `cargo run --release --example herd -- herd.svg` also draws a picture.
+//! Even spread helps when the server can just about cope. When it cannot, `Decorrelated` sends the
+//! fewest retries, because its first range is later and twice as wide.
 //! Needs `holdoff`, `fastrand`, and `plotters` with `svg_backend` and `line_series`.
 
 use std::cmp::Reverse;

@@ -66,6 +66,11 @@ impl<C> Retry<C> {
     /// Use it in tests, or to [replay](crate::RetryError::rand_seed) a run. Do not use it in a shared
     /// client, because all of its callers would then retry at the same moments.
     ///
+    /// The delays of consecutive seeds are spread almost evenly. The real clocks hand such seeds out from
+    /// one counter in each process, which starts at random. So if each of many processes holds one
+    /// connection, pass each one's index here. Unrelated groups of calls that fail at once share the
+    /// counter, and their spread is then no better and no worse than random.
+    ///
     /// ```
     /// # use holdoff::{Policy, Retry, StdClock};
     /// let retry = Retry::new(Policy::DEFAULT, StdClock).rand_seed(42);

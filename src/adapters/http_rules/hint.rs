@@ -34,10 +34,17 @@ const LONGEST_TEXT: usize = 4096;
 
 /// How long the server asked clients to wait.
 ///
-/// This reads `Retry-After`, in seconds or as a date; `retry-after-ms` and its Azure and AWS
-/// spellings; and, when no quota remains, `RateLimit` and `x-ratelimit-reset`. A date counts from
-/// the response's `Date` header if it has one, so that clock skew does not matter. Negative and
-/// unreadable values, values over 4 KiB, and dates in the past are no hint. Huge values saturate.
+/// The first of these headers that can be read is the hint:
+///
+/// | header | value |
+/// |---|---|
+/// | `retry-after-ms`, `x-ms-retry-after-ms`, `x-amz-retry-after` | milliseconds |
+/// | `Retry-After` | seconds, or a date |
+/// | `RateLimit` | the seconds until a quota that is used up resets, as in `default;r=0;t=30` or `default;a=0;w=30` |
+/// | `x-ratelimit-reset`, if `x-ratelimit-remaining` is 0 | a Unix time in seconds or milliseconds, or seconds from now |
+///
+/// A date counts from the response's `Date` header if it has one, so that clock skew does not matter.
+/// Negative and unreadable values, values over 4 KiB, and dates in the past are no hint. Huge values saturate.
 ///
 /// ```
 /// use http::{HeaderMap, HeaderValue};

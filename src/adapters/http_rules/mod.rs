@@ -47,6 +47,9 @@ pub struct Idempotent;
 /// On a 4xx or 5xx, an `x-should-retry` or `Stripe-Should-Retry` header of `true` or `false` overrides
 /// those lists.
 ///
+/// The adapters add one rule. If a retry with an `Idempotency-Key` gets a 409, the server is still
+/// working on the earlier attempt, so it is retried again.
+///
 /// ```
 /// # use holdoff::Verdict;
 /// # use http::{HeaderMap, StatusCode};

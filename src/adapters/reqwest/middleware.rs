@@ -34,7 +34,20 @@ use crate::send::{BoxFuture, SendUnlessWasm};
 ///
 /// When it gives up, you get the last response or error. Outside a browser, each response has a
 /// [`RetryReport`] in its extensions. To change the rules for one request, give it
-/// [`Idempotent`](crate::http::Idempotent) or a [`Policy`] through `with_extension`.
+/// [`Idempotent`](crate::http::Idempotent) or a [`Policy`] through `with_extension`, and call `send`.
+/// `build()` and `execute` lose both, and so does converting an `http::Request`.
+///
+/// It does not retry an untrusted certificate, a port that does not speak TLS, a proxy that refuses the
+/// password or a URL that cannot be used. Nor does it retry another middleware's error, unless there is a
+/// timeout or a reqwest error inside it.
+///
+/// So that a waiting call holds no connection, it reads its last response's body into memory, up to
+/// 64 KiB and for up to a second. All of the middleware's calls share 8 MiB for this. If the call gives up
+/// with a body that it could not keep whole, reading past what was kept is an error.
+///
+/// reqwest 0.13 itself resends a request twice, at once, after HTTP/2's `REFUSED_STREAM` or a graceful
+/// `GOAWAY`. Four attempts can then be 12 requests. `.retry(reqwest::retry::never())` on the client's
+/// builder makes them 4.
 ///
 /// ```
 /// # #[cfg(feature = "tokio")] {
@@ -208,7 +221,8 @@ impl<C> RetryMiddleware<C> {
 
     /// Drops an attempt whose headers have not arrived after `per_attempt`, with an error whose
     /// `is_timeout` is true. In a browser, reqwest allows no such error, so it is an `Error::Middleware`
-    /// that holds an `io::Error` of the kind `TimedOut`. With [`max_elapsed`](Policy::max_elapsed), this bounds the whole call.
+    /// that holds an `io::Error` of the kind `TimedOut`. With [`max_elapsed`](Policy::max_elapsed), this
+    /// bounds the whole call.
     ///
     /// Unlike the client's own timeout, it does not cut off a long download or upload. The time
     /// starts again whenever a streaming upload advances. The socket's buffers hide how much has

@@ -17,8 +17,18 @@ use crate::delay::backoff::{Backoff, above_zero};
 use crate::policy::validate::PolicyError;
 use crate::policy::{DEFAULT_MAX, Policy};
 
-/// Reads a flat map. Missing keys take the values of [`Policy::default`]. An unknown key, a
-/// duration with no unit, and anything that [`Policy::validate`] refuses are errors.
+/// Reads a flat map. Missing keys take the values of [`Policy::default`]. An `initial` of zero is read as
+/// 1 ms where the delays could otherwise never grow: for an exponential or Fibonacci backoff, and for a
+/// linear one with no `step`. These are errors:
+///
+/// - a duration with no unit, in months or years, or with a comma in a number, such as `1,500ms`
+/// - a fraction with no digit before its point, of a day or a week, or before the last unit
+/// - a value of more than 1,024 bytes
+/// - an unknown or repeated key
+/// - a key that the default backoff does not use, such as `delay` or `step`, when `backoff` is not given
+/// - `initial` for a constant backoff with no `delay`, or the reverse for another backoff, unless it
+///   equals the default first delay, which may come from a merged file of defaults
+/// - anything that [`Policy::validate`] refuses
 ///
 /// ```
 /// let policy: holdoff::Policy = toml::from_str(r#"
@@ -41,7 +51,7 @@ impl<'de> Deserialize<'de> for Policy {
 }
 
 /// Reads a flat map over this policy: missing keys keep this policy's values. The result is
-/// validated as a whole.
+/// validated as a whole. If the map changes the backoff, the first delay and `max` carry over.
 ///
 /// ```
 /// use holdoff::{Backoff, Jitter, Policy};

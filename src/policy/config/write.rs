@@ -15,6 +15,7 @@ use crate::policy::Policy;
 
 /// Writes the flat map that [`Deserialize`](serde::Deserialize) reads. A policy that could not be
 /// read back is an error: a [`Backoff::Table`], or one that [`Policy::validate`] refuses.
+/// A format that is not human-readable, such as `postcard`, holds every value as a string.
 impl Serialize for Policy {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         use Value::{Count, Number, Span, Word};

@@ -38,6 +38,15 @@ use crate::send::SendUnlessWasm;
 /// extensions. To change the rules for one request, put [`Idempotent`](crate::http::Idempotent) or a
 /// [`Policy`](crate::Policy) in its extensions.
 ///
+/// The final errors are those of hyper-util, tonic and reqwest for an untrusted certificate, a port that
+/// does not speak TLS, a proxy that refuses the password and a URL that cannot be used.
+///
+/// A resent body is identical, trailers included. One that fails, panics or passes the
+/// [`replay_limit`](Self::replay_limit) is not sent again.
+///
+/// So that a waiting call holds no connection, it reads its last response's body into memory, up to
+/// 64 KiB and for up to a second. All of the layer's calls share 8 MiB for this. See [`ResponseBody`].
+///
 /// `B` is the type of the requests' body, and `E` the inner service's error. The inner service must be
 /// `Clone + Send + 'static`; on wasm32 it need not be `Send`.
 ///
@@ -101,6 +110,31 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// to call twice. A call whose connection never opened is retried for any method.
     /// `grpc-retry-pushback-ms` is a hint, and a negative one means stop. A request's
     /// `grpc-timeout` covers all of its attempts.
+    ///
+    /// tonic's requests have no host in their URI, so they all share one budget. Make a layer for each
+    /// channel.
+    ///
+    /// # Compared with gRPC's own retries
+    ///
+    /// Those are specified in gRFC A6, `A6-client-retries.md` in the `grpc/proposal` repository.
+    ///
+    /// | | gRFC A6 | holdoff |
+    /// |---|---|---|
+    /// | configuration | codes, delays and limits for each method, from a service config | your closure, `retry_codes` and the `Policy`; a request can carry its own `Policy` |
+    /// | which methods | any that has a retry policy | those that your closure calls safe |
+    /// | attempts | 5 at most, unless the client raises that | as the policy says |
+    /// | response headers | end all retrying | are held for up to 100 ms once the request has been sent whole, because tonic sends them before a stream's first error |
+    /// | a stream that is reset, as by `INTERNAL_ERROR`, `CANCEL` or `ENHANCE_YOUR_CALM` | is retried only if its status is listed, and only before the headers | is retried for a safe method, until the first message |
+    /// | a failure to connect | is left to the retry policy | is retried for any method |
+    /// | a call that had a connection, but never left the client | is retried for any method until its deadline, and uses no attempt | is retried for any method, and uses an attempt |
+    /// | a call that the server refused unseen | is retried once, at once, for any method | is retried for a safe method |
+    /// | `grpc-retry-pushback-ms` | replaces the wait, and restarts the backoff | is the least that the wait can be |
+    /// | a pushback that is negative or unreadable | means no retry | the same |
+    /// | the deadline | covers all attempts | the same |
+    /// | a request larger than the buffer | is not retried | the same; the buffer is 64 KiB, or `replay_limit` |
+    /// | throttling | fails the call at once | makes it wait, unless you call `.fail_fast()` |
+    /// | hedging | can replace retrying | is not in the layer |
+    /// | `grpc-previous-rpc-attempts` | is sent | is not; the response has a `RetryReport` |
     ///
     /// ```
     /// # #[cfg(feature = "tokio")] {
