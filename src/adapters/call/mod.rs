@@ -10,6 +10,7 @@ pub(super) mod before;
 pub(super) mod exchange;
 pub(super) mod judge;
 pub(super) mod kept;
+pub(super) mod methods;
 pub(super) mod pause;
 pub(super) mod progress;
 pub(super) mod settings;

@@ -13,16 +13,17 @@ use super::exchange::ReqwestExchange;
 use super::hedge::Hedge;
 use super::platform::{timed_out, watch};
 use crate::adapters::call::Call;
+use crate::adapters::call::methods::adapter_methods;
 use crate::adapters::call::settings::Settings;
 use crate::adapters::http_rules::{RetryReport, is_or_is_marked_idempotent};
 use crate::adapters::transport::HttpOptions;
+use crate::adapters::transport::methods::http_methods;
 use crate::adapters::transport::origins::Origin;
 use crate::adapters::transport::resend::{Safety, is_read};
 use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::policy::Policy;
 use crate::retry::Retry;
-use crate::retry::parts::hooks::RetryEvent;
 use crate::send::{BoxFuture, SendUnlessWasm};
 
 /// Retries for every request of a `reqwest-middleware` client.
@@ -81,143 +82,19 @@ impl<C> RetryMiddleware<C> {
         Self { settings: Settings::new(retry), options: HttpOptions::default(), hedge_after: None }
     }
 
-    /// Retries only the errors for which `is_transient` is true.
-    ///
-    /// This and [`classify`](Self::classify) replace the adapter's own rule for errors. With
-    /// several, any can stop the call and the longest wait wins.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.when(|error| error.is_connect());
-    /// ```
-    pub fn when(self, is_transient: impl Fn(&Error) -> bool + Send + Sync + 'static) -> Self {
-        self.classify(move |error| Verdict::retry_if(is_transient(error)))
-    }
-
-    /// Asks `classify` what each error means, which lets it pass on a server's hint.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.classify(|error| match error.is_connect() {
-    ///     true => holdoff::Verdict::RetryAfter(std::time::Duration::from_secs(1)),
-    ///     false => holdoff::Verdict::Stop,
-    /// });
-    /// ```
-    pub fn classify(
-        mut self,
-        classify: impl Fn(&Error) -> Verdict + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.add_error_rule(classify);
-        self
-    }
-
-    /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
-    /// is. With several rules, any can accept it and the longest wait wins.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.classify_response(|response| match response.status().as_u16() {
-    ///     404 => holdoff::Verdict::Retry,
-    ///     _ => holdoff::http::classify(response.status(), response.headers()),
-    /// });
-    /// ```
-    pub fn classify_response(
-        mut self,
-        classify: impl Fn(&Response) -> Verdict + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.add_response_rule(move |_, response| classify(response));
-        self
-    }
-
-    /// Like [`classify_response`](Self::classify_response), for a rule that needs the request too.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.classify_exchange(|request, response| match request.method().as_str() {
-    ///     "DELETE" => holdoff::Verdict::Stop,
-    ///     _ => holdoff::http::classify(response.status(), response.headers()),
-    /// });
-    /// ```
-    pub fn classify_exchange(
-        mut self,
-        classify: impl Fn(&Request, &Response) -> Verdict + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.add_response_rule(classify);
-        self
-    }
-
-    /// Lets a response's body change its verdict, for an API that says only there whether a retry can
-    /// help, or how long to wait. `None` keeps the verdict. With several rules, any can stop the call
-    /// and the longest wait wins.
-    ///
-    /// `classify` sees only a response that would otherwise be retried, within the policy's limits.
-    /// No other is read or delayed. It gets the first 64 KiB of the body, or what arrives within a
-    /// second, or what fits in the 8 MiB that all waiting calls share. If it ends the call, you can
-    /// still read the whole body.
-    ///
-    /// This is left out in a browser, where reqwest cannot put back a body that it has read.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.classify_body(|_, body| (body == b"no credit").then_some(holdoff::Verdict::Stop));
-    /// ```
-    #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
-    pub fn classify_body(
-        mut self,
-        classify: impl Fn(&Response, &[u8]) -> Option<Verdict> + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.body_rules.push(std::sync::Arc::new(classify));
-        self
-    }
-
-    /// Calls `notify` with each response or error for which a retry is planned, just before the
-    /// wait. The budget may still hold that retry back. To count the retries that are sent, use
-    /// [`Retry::observe`].
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.on_retry(|outcome, event| {
-    ///     eprintln!("{:?}; retrying in {:?}", outcome.map(|response| response.status()), event.delay);
-    /// });
-    /// ```
-    pub fn on_retry(
-        mut self,
-        notify: impl Fn(Result<&Response, &Error>, RetryEvent) + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.add_listener(notify);
-        self
-    }
-
-    /// Gives up at once when the budget is empty, as a request handler may want. Otherwise a call
-    /// [waits for the budget](crate::Run::wait_for_budget), within its policy's limits.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.fail_fast();
-    /// ```
-    pub fn fail_fast(mut self) -> Self {
-        self.settings.waits_for_budget = false;
-        self
-    }
-
-    /// Retries with no budget at all.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.without_budget();
-    /// ```
-    pub fn without_budget(mut self) -> Self {
-        self.settings.remove_budget();
-        self
-    }
+    adapter_methods!(
+        Response,
+        Error,
+        "holdoff::reqwest::RetryMiddleware::new(retry)",
+        "error.is_connect()"
+    );
+    http_methods!(
+        Request,
+        Response,
+        options,
+        "holdoff::reqwest::RetryMiddleware::new(retry)",
+        #[cfg(not(all(target_family = "wasm", target_os = "unknown")))]
+    );
 
     /// Drops an attempt whose headers have not arrived after `per_attempt`, with an error whose
     /// `is_timeout` is true. In a browser, reqwest allows no such error, so it is an `Error::Middleware`
@@ -252,53 +129,6 @@ impl<C> RetryMiddleware<C> {
     /// ```
     pub fn hedge(mut self, after: Duration) -> Self {
         self.hedge_after = Some(after);
-        self
-    }
-
-    /// Also resends a request that is not idempotent, such as a POST, if the server did not process
-    /// it. That is after a 429, a 529 or `x-should-retry: true`, and when the request never left
-    /// the client. It is never after a timeout or any other 5xx.
-    ///
-    /// Do not use this with a client that follows redirects, if the server redirects a POST that it
-    /// has handled. A failure of the redirected request would look like a rejection of the POST.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.resend_rejected();
-    /// ```
-    pub fn resend_rejected(mut self) -> Self {
-        self.options.resend_rejected = true;
-        self
-    }
-
-    /// Makes every call to an origin wait out a hint that any call to it has received. First
-    /// attempts wait too, and other origins are not affected. Use this for a server that bans
-    /// clients that go on sending.
-    ///
-    /// The calls resume spread over an eighth of the hint. Waiting uses up no attempt. A call that
-    /// could not wait that long, by its `max_elapsed` or [`max_hint`](crate::Policy::max_hint), is
-    /// sent at once. One pause can follow another, and only `max_elapsed` limits their sum.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.pause_on_hint();
-    /// ```
-    pub fn pause_on_hint(mut self) -> Self {
-        self.options.pause_on_hint = true;
-        self
-    }
-
-    /// Treats every request as safe to send twice, POST and PATCH included.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let middleware = holdoff::reqwest::RetryMiddleware::new(retry);
-    /// let middleware = middleware.assume_idempotent();
-    /// ```
-    pub fn assume_idempotent(mut self) -> Self {
-        self.options.assume_idempotent = true;
         self
     }
 }

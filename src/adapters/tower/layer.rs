@@ -11,12 +11,12 @@ use tower_service::Service;
 use super::exchange::{CopyExchange, CopyRequest};
 use super::service::RetryService;
 use crate::adapters::call::Call;
+use crate::adapters::call::methods::adapter_methods;
 use crate::adapters::call::settings::Settings;
 use crate::clock::Clock;
 use crate::controller::budget::Budget;
 use crate::controller::verdict::Verdict;
 use crate::retry::Retry;
-use crate::retry::parts::hooks::RetryEvent;
 use crate::send::SendUnlessWasm;
 
 /// A layer that retries a `Clone` service, and keeps its response and error types.
@@ -103,37 +103,12 @@ impl<C, Request, Response, Error> RetryLayer<C, Request, Response, Error, false>
 impl<C, Request, Response, Error, const CAN_COPY: bool>
     RetryLayer<C, Request, Response, Error, CAN_COPY>
 {
-    /// Retries only the errors for which `is_transient` is true.
-    ///
-    /// This and [`classify`](Self::classify) replace the adapter's own rule for errors. With
-    /// several, any can stop the call and the longest wait wins.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
-    /// let layer = layer.when(|error| error.kind() == std::io::ErrorKind::TimedOut);
-    /// ```
-    pub fn when(self, is_transient: impl Fn(&Error) -> bool + Send + Sync + 'static) -> Self {
-        self.classify(move |error| Verdict::retry_if(is_transient(error)))
-    }
-
-    /// Asks `classify` what each error means, which lets it pass on a server's hint.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
-    /// let layer = layer.classify(|error| match error.kind() == std::io::ErrorKind::TimedOut {
-    ///     true => holdoff::Verdict::RetryAfter(std::time::Duration::from_secs(1)),
-    ///     false => holdoff::Verdict::Stop,
-    /// });
-    /// ```
-    pub fn classify(
-        mut self,
-        classify: impl Fn(&Error) -> Verdict + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.add_error_rule(classify);
-        self
-    }
+    adapter_methods!(
+        Response,
+        Error,
+        "holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry)",
+        "error.kind() == std::io::ErrorKind::TimedOut"
+    );
 
     /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
     /// is. With several rules, any can accept it and the longest wait wins.
@@ -154,25 +129,6 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
         self
     }
 
-    /// Calls `notify` with each response or error for which a retry is planned, just before the
-    /// wait. The budget may still hold that retry back. To count the retries that are sent, use
-    /// [`Retry::observe`].
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
-    /// let layer = layer.on_retry(|outcome, event| {
-    ///     eprintln!("{outcome:?}; retrying in {:?}", event.delay);
-    /// });
-    /// ```
-    pub fn on_retry(
-        mut self,
-        notify: impl Fn(Result<&Response, &Error>, RetryEvent) + Send + Sync + 'static,
-    ) -> Self {
-        self.settings.add_listener(notify);
-        self
-    }
-
     /// Drops an attempt that has no response after `per_attempt`, and treats it as having failed
     /// with `error()`, as [`Run::timeout`](crate::Run::timeout) does. With
     /// [`max_elapsed`](crate::Policy::max_elapsed), this bounds the whole call. Reading the
@@ -189,31 +145,6 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
         error: impl Fn() -> Error + Send + Sync + 'static,
     ) -> Self {
         self.settings.add_timeout(per_attempt, error);
-        self
-    }
-
-    /// Gives up at once when the budget is empty, as a request handler may want. Otherwise a call
-    /// [waits for the budget](crate::Run::wait_for_budget), within its policy's limits.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
-    /// let layer = layer.fail_fast();
-    /// ```
-    pub fn fail_fast(mut self) -> Self {
-        self.settings.waits_for_budget = false;
-        self
-    }
-
-    /// Retries with no budget at all.
-    ///
-    /// ```
-    /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
-    /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
-    /// let layer = layer.without_budget();
-    /// ```
-    pub fn without_budget(mut self) -> Self {
-        self.settings.remove_budget();
         self
     }
 }
