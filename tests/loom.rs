@@ -150,7 +150,7 @@ fn racing_timeouts_are_all_counted_toward_a_stall() {
 
 #[test]
 fn a_stall_admits_one_probe() {
-    race(3, stall, &[retry_a_timeout::<4> as Job; 2], |winners, _| assert_eq!(winners, 1));
+    race(3, stall, &[retry_a_timeout::<5> as Job; 2], |winners, _| assert_eq!(winners, 1));
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn long_calls_that_once_succeeded_do_not_hide_a_stall_for_long() {
     let retry = healthy(PATIENT);
     time_out(&retry, 1);
     (0..10).for_each(|_| succeed(&retry, secs(2)));
-    assert_eq!(count_sent(&mut time_out(&retry, 12)), 1, "only the probe");
+    assert_eq!(count_sent(&mut time_out(&retry, 12)), 0);
 }
 
 #[test]
@@ -154,11 +154,11 @@ fn calls_that_time_out_together_renew_a_stall() {
 #[test]
 fn probes_go_while_every_new_call_times_out() {
     let retry = stalled(PATIENT);
-    assert_eq!((0..10).filter(|_| is_sent(&mut due(&retry, TIMEOUT))).count(), 5);
+    assert_eq!((0..10).filter(|_| is_sent(&mut due(&retry, TIMEOUT))).count(), 3);
 }
 
 #[test]
-fn a_stall_allows_a_probe_every_two_seconds_and_ends_after_thirty() {
+fn a_stall_allows_a_probe_every_three_seconds_and_ends_after_thirty() {
     let retry = stalled(PATIENT);
     let mut calls = time_out_together(&retry, 20);
     let sent_after = |millis| {
@@ -167,7 +167,7 @@ fn a_stall_allows_a_probe_every_two_seconds_and_ends_after_thirty() {
         calls.retain_mut(|call| !is_sent(call));
         before - calls.len()
     };
-    assert_eq!([997, 1, 1999, 1, 27_000, 1].map(sent_after), [0, 1, 0, 1, 1, 17]);
+    assert_eq!([1997, 1, 2999, 1, 25_000, 1].map(sent_after), [0, 1, 0, 1, 1, 17]);
 }
 
 #[test]
@@ -193,8 +193,8 @@ fn a_quick_retry_lets_two_more_go_or_ends_the_stall_if_new_calls_still_time_out(
             let retry = stalled(PATIENT);
             let mut calls = time_out_together(&retry, 20);
             match still_time_out {
-                true => drop(time_out(&retry, 1)),
-                false => retry.clock().advance(TIMEOUT),
+                true => drop(time_out(&retry, 2)),
+                false => retry.clock().advance(2 * TIMEOUT),
             }
             assert!(is_sent(&mut calls[0]));
             retry.clock().advance(ms(takes));
@@ -208,7 +208,7 @@ fn a_quick_retry_lets_two_more_go_or_ends_the_stall_if_new_calls_still_time_out(
 fn a_last_attempt_is_refused_only_within_one_timeout_of_the_latest() {
     for (later, reason) in [(998, Some(StopReason::BudgetExhausted)), (999, None)] {
         let retry = stalled(BRISK.max_attempts(2));
-        let [mut probe, mut call] = [(); 2].map(|()| due(&retry, TIMEOUT));
+        let [mut probe, _, mut call] = [(); 3].map(|()| due(&retry, TIMEOUT));
         assert!(is_sent(&mut probe));
         retry.clock().advance(ms(later));
         assert_eq!(pollster::block_on(call.wait()).err().map(|error| error.reason()), reason);
@@ -219,7 +219,7 @@ fn a_last_attempt_is_refused_only_within_one_timeout_of_the_latest() {
 fn a_budget_of_no_tokens_allows_no_probe_during_a_stall() {
     let (retry, _) = with_budget(paused(PATIENT).0, 0, 0.0);
     let mut calls = time_out(&retry, 6);
-    retry.clock().advance(secs(2));
+    retry.clock().advance(secs(3));
     assert_eq!(count_sent(&mut calls), 0);
 }
 
