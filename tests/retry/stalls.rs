@@ -185,11 +185,11 @@ fn a_success_in_under_40_percent_of_the_timeout_earns_a_retry_up_to_ten() {
 }
 
 #[test]
-fn a_quick_retry_lets_two_more_go_or_ends_the_stall_if_new_calls_still_time_out() {
+fn a_quick_retry_lets_more_go_or_ends_the_stall_if_new_calls_still_time_out() {
     let answers: [fn(&mut Waiter); 2] =
         [|call| assert!(call.record(Ok::<_, ()>(())).is_ok()), |call| call.connected()];
     for answer in answers {
-        for (takes, still_time_out, sent) in [(100, true, 2), (99, false, 2), (99, true, 19)] {
+        for (takes, still_time_out, sent) in [(100, true, 2), (99, false, 10), (99, true, 19)] {
             let retry = stalled(PATIENT);
             let mut calls = time_out_together(&retry, 20);
             match still_time_out {
