@@ -13,6 +13,12 @@ use holdoff::{Clock, Policy, Retry, TokioClock};
 #[derive(Clone, Default)]
 pub struct Seeded(Arc<AtomicU64>);
 
+impl Seeded {
+    pub fn starting_at(seed: u64) -> Self {
+        Self(Arc::new(seed.into()))
+    }
+}
+
 impl Clock for Seeded {
     type Delay = TokioDelay;
 

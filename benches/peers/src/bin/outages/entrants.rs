@@ -1,12 +1,10 @@
 //! The retry middlewares, on the same delays and limits.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
-use holdoff::clock::TokioDelay;
 use holdoff::reqwest::RetryMiddleware;
-use holdoff::{Clock, Policy, Retry, TokioClock};
+use holdoff::{Policy, Retry};
 use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{Middleware, Next, Result};
@@ -14,6 +12,8 @@ use reqwest_retry::policies::ExponentialBackoff;
 use reqwest_retry::{Jitter, RetryDecision, RetryPolicy, RetryTransientMiddleware};
 use tokio::time::Instant;
 use tower::retry::budget::{Budget, TpsBudget};
+
+use crate::seeded::Seeded;
 
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -34,7 +34,7 @@ pub enum Entrant {
 impl Entrant {
     /// `reqwest-retry` takes only the policy of 30 seconds.
     pub fn middleware(self, policy: Policy, seed: u64) -> Arc<dyn Middleware> {
-        let retry = Retry::new(policy, Seeded(AtomicU64::new(seed << 32)));
+        let retry = Retry::new(policy, Seeded::starting_at(seed << 32));
         match self {
             Self::Holdoff => Arc::new(RetryMiddleware::new(retry)),
             Self::FailFast => Arc::new(RetryMiddleware::new(retry).fail_fast()),
@@ -51,25 +51,6 @@ impl Entrant {
                 Arc::new(TowerBudget(retry, TpsBudget::new(Duration::from_secs(10), 10, 0.2)))
             }
         }
-    }
-}
-
-/// Tokio's clock, with entropy that repeats from run to run.
-struct Seeded(AtomicU64);
-
-impl Clock for Seeded {
-    type Delay = TokioDelay;
-
-    fn now_nanos(&self) -> u64 {
-        TokioClock.now_nanos()
-    }
-
-    fn delay(&self, duration: Duration) -> TokioDelay {
-        TokioClock.delay(duration)
-    }
-
-    fn entropy(&self) -> u64 {
-        self.0.fetch_add(1, Relaxed)
     }
 }
 

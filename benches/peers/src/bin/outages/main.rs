@@ -7,6 +7,8 @@ mod entrants;
 mod picture;
 mod play;
 mod scenes;
+#[path = "../../../../../tests/ecosystem/seeded.rs"]
+mod seeded;
 mod server;
 
 use std::error::Error;
