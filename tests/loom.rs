@@ -52,7 +52,9 @@ fn race(burst: u32, prepare: fn(&Budget), jobs: &'static [Job], check: fn(u32, &
         let budget = Arc::new(Budget::new(burst, 0.5));
         // Each atomic is made when first used, which must be on this thread. Printing uses them all.
         let _ = format!("{budget:?}");
-        budget.on_failure(&FailedAttempt { is_retry: true, is_throttled: false, timing: None }, 0);
+        let failure =
+            FailedAttempt { is_retry: true, is_throttled: false, timed_out: false, timing: None };
+        budget.on_failure(&failure, 0);
 
         prepare(&budget);
         let spawn = |&job: &Job| {
@@ -80,7 +82,7 @@ fn refund(budget: &Budget) -> bool {
 }
 
 fn retry_after_a_second(budget: &Budget) -> bool {
-    budget.admit(false, 0, || SECOND).is_ok()
+    budget.admit(false, false, || SECOND).is_ok()
 }
 
 #[test]
@@ -114,22 +116,23 @@ fn no_probe_slips_in_behind_the_last_token() {
 #[test]
 fn old_trouble_is_forgotten_once() {
     fn token_after_a_minute(budget: &Budget) -> bool {
-        budget.admit(false, 0, || 60 * SECOND) == Ok(Permit::Token)
+        budget.admit(false, false, || 60 * SECOND) == Ok(Permit::Token)
     }
     race(2, spend::<2>, &[token_after_a_minute as Job; 2], |winners, budget| {
         assert!(winners > 0 && winners + budget.available() == 2);
     });
 }
 
-/// A first attempt fails after a second, at `AT` seconds.
+/// A first attempt times out after a second, at `AT` seconds.
 fn time_out<const AT: u64>(budget: &Budget) -> bool {
-    let timing = Some(Timing { took: SECOND, now: AT * SECOND, failure_took: 0 });
-    budget.on_failure(&FailedAttempt { is_retry: false, is_throttled: false, timing }, AT * SECOND);
+    let timing = Some(Timing { took: SECOND, now: AT * SECOND, had_timed_out: false });
+    let failure = FailedAttempt { is_retry: false, is_throttled: false, timed_out: true, timing };
+    budget.on_failure(&failure, AT * SECOND);
     false
 }
 
 fn retry_a_timeout<const AT: u64>(budget: &Budget) -> bool {
-    budget.admit(true, SECOND, || AT * SECOND).is_ok()
+    budget.admit(true, true, || AT * SECOND).is_ok()
 }
 
 fn four_timeouts(budget: &Budget) {
@@ -144,7 +147,7 @@ fn stall(budget: &Budget) {
 #[test]
 fn racing_timeouts_are_all_counted_toward_a_stall() {
     race(3, four_timeouts, &[time_out::<2> as Job; 2], |_, budget| {
-        assert!(budget.admit_last(SECOND, 2 * SECOND).is_err() && !retry_a_timeout::<2>(budget));
+        assert!(budget.admit_last(true, 2 * SECOND).is_err() && !retry_a_timeout::<2>(budget));
     });
 }
 
@@ -157,8 +160,10 @@ fn a_stall_admits_one_probe() {
 fn one_thread_wins_the_last_token_of_a_stall() {
     fn earn_one(budget: &Budget) {
         stall(budget);
-        budget
-            .on_success(None, Some(Timing { took: SECOND / 4, now: 3 * SECOND, failure_took: 0 }));
+        budget.on_success(
+            None,
+            Some(Timing { took: SECOND / 4, now: 3 * SECOND, had_timed_out: false }),
+        );
     }
     race(3, earn_one, &[retry_a_timeout::<3> as Job; 2], |winners, _| assert_eq!(winners, 1));
 }
@@ -169,7 +174,10 @@ fn successes_of_any_length_change_nothing_in_a_healthy_budget() {
         let budget = Budget::standard();
         let before = format!("{budget:?}");
         for (second, took) in (0..).zip([SECOND / 100, 3 * SECOND, SECOND]) {
-            budget.on_success(None, Some(Timing { took, now: second * SECOND, failure_took: 0 }));
+            budget.on_success(
+                None,
+                Some(Timing { took, now: second * SECOND, had_timed_out: false }),
+            );
         }
         assert_eq!(format!("{budget:?}"), before);
     });

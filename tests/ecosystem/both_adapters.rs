@@ -41,6 +41,7 @@ pub struct Options {
     pub resend_rejected: bool,
     pub pause_on_hint: bool,
     pub fail_fast: bool,
+    pub without_budget: bool,
     pub timeout: Option<Duration>,
     pub classify_body: Option<fn(&[u8]) -> Option<Verdict>>,
     /// Only the middleware hedges.
@@ -65,6 +66,8 @@ impl Adapter {
                     Some(classify) => adapter.classify_body(move |_, body| classify(body)),
                     None => adapter,
                 };
+                let adapter =
+                    if options.without_budget { adapter.without_budget() } else { adapter };
                 if options.fail_fast { adapter.fail_fast() } else { adapter }
             }};
         }

@@ -36,6 +36,8 @@ mod resending;
 mod seeded;
 #[cfg(feature = "http")]
 mod servers;
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod stalls;
 #[cfg(feature = "serde")]
 mod stored_format;
 #[cfg(feature = "tower")]

@@ -174,6 +174,7 @@ async fn check(seed: u64) -> (usize, usize) {
         resend_rejected: is_http && rng.bool(),
         pause_on_hint: is_http && rng.bool(),
         fail_fast: rng.bool(),
+        without_budget: false,
         timeout: (kind != Kind::Generic && rng.bool()).then_some(ms(1000)),
         classify_body: (is_http && rng.bool())
             .then_some(|body| (body.len() % 7 == 2).then_some(holdoff::Verdict::Stop)),

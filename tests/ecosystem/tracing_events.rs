@@ -95,11 +95,14 @@ fn a_skipped_attempt_is_reported_quietly() {
 fn an_attempt_that_is_skipped_for_a_stall_says_so() {
     static BUDGET: holdoff::Budget = holdoff::Budget::standard();
     let retry = retry(ManualClock::new()).budget(&BUDGET);
-    let time_out = || {
-        retry.clock().advance(SECOND);
-        Err::<(), _>(())
+    let time_out = std::future::pending::<Result<(), ()>>;
+    let run = || retry.run(time_out).timeout(SECOND, || ()).wait_for_budget();
+    let call = || {
+        let mut run = std::pin::pin!(run());
+        while futures_util::FutureExt::now_or_never(&mut run).is_none() {
+            retry.clock().advance(retry.clock().next_wake().unwrap());
+        }
     };
-    let call = || assert!(retry.blocking(time_out).wait_for_budget().run().is_err());
     (0..5).for_each(|_| call());
     let skip = json!({"message": "holding off", "attempt": 1, "delay": "2s", "reason": "Stalled", "seed": 42});
     assert_eq!(events(call)[1], json!(["DEBUG", skip]));

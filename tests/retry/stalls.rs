@@ -1,18 +1,68 @@
 //! The budget's rule for calls that time out.
 
-use std::future::{pending, ready};
-use std::pin::pin;
+#[path = "../../src/controller/budget/stall_thresholds.rs"]
+mod thresholds;
+
+use std::cell::Cell;
+use std::future::{pending, poll_fn};
+use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::sync::mpsc::channel;
+use std::task::Poll;
 use std::time::Duration;
 
-use holdoff::{ManualClock, Policy, Retry, RunEvent, StopReason};
+use holdoff::{ManualClock, Policy, Retry, RetryError, RunEvent, StopReason};
 
+use self::thresholds::*;
 use crate::budget::with_budget;
-use crate::holding_off::{BRISK, Waiter, due, is_sent};
-use crate::support::{ms, paused, poll_once, secs};
+use crate::holding_off::{BRISK, due, is_sent};
+use crate::support::{drive, ms, paused, poll_once, secs};
 
 const TIMEOUT: Duration = secs(1);
 const PATIENT: Policy = BRISK.unlimited_attempts();
+
+const ROW: usize = TIMEOUTS as usize;
+const MEMORY: Duration = ms(MEMORY_MS as u64);
+const PROBE: Duration = ms(PROBE_MS as u64);
+/// A success that is quicker than this has met no queue.
+const QUICK: Duration = ms(1000 / QUICK_DIVISOR as u64);
+/// A success that is quicker than this shows that the queue has room.
+const ROOM: Duration = ms(10 * ROOM_PERCENT as u64);
+
+/// A run with a timeout, whose attempts hang until they are answered.
+struct Call {
+    run: Pin<Box<dyn Future<Output = Result<(), RetryError<()>>>>>,
+    sent: Rc<Cell<u32>>,
+    answer: Rc<Cell<Option<Result<(), ()>>>>,
+}
+
+impl Call {
+    fn begin(retry: &Retry<ManualClock>) -> Self {
+        let (sent, answer) = (Rc::new(Cell::new(0)), Rc::new(Cell::new(None)));
+        let (count, inbox) = (sent.clone(), answer.clone());
+        let attempt = move || {
+            count.set(count.get() + 1);
+            let inbox = inbox.clone();
+            poll_fn(move |_| inbox.take().map_or(Poll::Pending, Poll::Ready))
+        };
+        let run = retry.clone().into_run(attempt).timeout(TIMEOUT, || ()).wait_for_budget();
+        let mut call = Self { run: Box::pin(run), sent, answer };
+        assert!(call.is_sent());
+        call
+    }
+
+    /// Lets the run go on, and says whether it began an attempt.
+    fn is_sent(&mut self) -> bool {
+        let before = self.sent.get();
+        assert!(poll_once(Pin::new(&mut self.run)).is_pending());
+        self.sent.get() > before
+    }
+
+    fn succeed(mut self) {
+        self.answer.set(Some(Ok(())));
+        assert_eq!(poll_once(Pin::new(&mut self.run)), Poll::Ready(Ok(())));
+    }
+}
 
 fn healthy(policy: Policy) -> Retry<ManualClock> {
     with_budget(paused(policy).0, 100, 4.0).0
@@ -20,49 +70,58 @@ fn healthy(policy: Policy) -> Retry<ManualClock> {
 
 fn stalled(policy: Policy) -> Retry<ManualClock> {
     let retry = healthy(policy);
-    time_out(&retry, 6);
+    time_out(&retry, ROW);
     retry
 }
 
-/// New calls time out one after another. Gives them, with their retries due.
-fn time_out(retry: &Retry<ManualClock>, calls: usize) -> Vec<Waiter> {
-    (0..calls).map(|_| due(retry, TIMEOUT)).collect()
-}
-
-/// The same for calls that all begin at one instant.
-fn time_out_together(retry: &Retry<ManualClock>, calls: usize) -> Vec<Waiter> {
-    let mut calls: Vec<_> = (0..calls).map(|_| begin(retry)).collect();
+/// New calls begin at one instant, and time out. Gives them, with their retries due.
+fn time_out_together(retry: &Retry<ManualClock>, calls: usize) -> Vec<Call> {
+    let mut calls: Vec<_> = (0..calls).map(|_| Call::begin(retry)).collect();
     retry.clock().advance(TIMEOUT);
-    calls.iter_mut().for_each(|call| assert_eq!(call.record(Err::<(), _>(())), Ok(None)));
+    assert_eq!(count_sent(&mut calls), 0);
     retry.clock().advance(ms(1));
     calls
 }
 
-fn begin(retry: &Retry<ManualClock>) -> Waiter {
-    let mut call = retry.clone().into_attempts().wait_for_budget();
-    assert!(is_sent(&mut call));
+/// The same for calls that time out one after another.
+fn time_out(retry: &Retry<ManualClock>, calls: usize) -> Vec<Call> {
+    (0..calls).flat_map(|_| time_out_together(retry, 1)).collect()
+}
+
+/// A new call gets an error after `takes`. Gives it, with its retry due.
+fn fail(retry: &Retry<ManualClock>, takes: Duration) -> Call {
+    let mut call = Call::begin(retry);
+    retry.clock().advance(takes);
+    call.answer.set(Some(Err(())));
+    assert!(!call.is_sent());
+    retry.clock().advance(ms(1));
     call
 }
 
-fn finish(retry: &Retry<ManualClock>, call: &mut Waiter, takes: Duration) {
+/// New calls begin at one instant, and succeed after `takes`.
+fn succeed(retry: &Retry<ManualClock>, calls: usize, takes: Duration) {
+    let calls: Vec<_> = (0..calls).map(|_| Call::begin(retry)).collect();
     retry.clock().advance(takes);
-    assert_eq!(call.record(Ok::<_, ()>(())), Ok(Some(())));
+    calls.into_iter().for_each(Call::succeed);
 }
 
-fn succeed(retry: &Retry<ManualClock>, takes: Duration) {
-    finish(retry, &mut begin(retry), takes);
+/// Lets the calls go on, and keeps those that were not sent.
+fn count_sent(calls: &mut Vec<Call>) -> usize {
+    let before = calls.len();
+    calls.retain_mut(|call| !call.is_sent());
+    before - calls.len()
 }
 
-fn count_sent(calls: &mut [Waiter]) -> usize {
-    calls.iter_mut().map(is_sent).filter(|&sent| sent).count()
+fn is_retried_after_a_timeout(retry: &Retry<ManualClock>) -> bool {
+    count_sent(&mut time_out(retry, 1)) == 1
 }
 
 #[test]
-fn six_timeouts_in_a_row_hold_back_only_the_calls_that_timed_out() {
+fn a_row_of_timeouts_holds_back_only_the_calls_that_timed_out() {
     let retry = healthy(PATIENT);
-    let sent: Vec<_> = (0..6).map(|_| is_sent(&mut due(&retry, TIMEOUT))).collect();
-    assert_eq!(sent, [true, true, true, true, true, false]);
-    assert!(is_sent(&mut due(&retry, ms(249))));
+    assert!((1..ROW).all(|_| is_retried_after_a_timeout(&retry)));
+    assert!(!is_retried_after_a_timeout(&retry));
+    assert!(fail(&retry, TIMEOUT - ms(1)).is_sent());
 }
 
 #[test]
@@ -72,64 +131,37 @@ fn a_stall_takes_none_of_the_budgets_tokens() {
 }
 
 #[test]
-fn a_failure_under_250_ms_is_no_timeout() {
-    for (takes, is_held_back) in [(249, false), (250, true)] {
-        let retry = healthy(PATIENT);
-        let mut calls: Vec<_> = (0..6).map(|_| due(&retry, ms(takes))).collect();
-        assert_eq!(count_sent(&mut calls) == 0, is_held_back);
-    }
+fn errors_start_no_stall_however_long_they_take() {
+    let retry = healthy(PATIENT);
+    assert!((0..20).all(|_| fail(&retry, TIMEOUT - ms(1)).is_sent()));
+    assert!((0..20).all(|_| is_sent(&mut due(&retry, secs(20)))));
+    assert!(is_retried_after_a_timeout(&retry));
 }
 
 #[test]
-fn a_failure_that_is_quicker_than_the_successes_is_no_timeout() {
+fn long_calls_that_succeed_do_not_hide_a_later_stall() {
     let retry = healthy(PATIENT);
     time_out(&retry, 1);
-    let calls: Vec<_> = (0..50).map(|_| begin(&retry)).collect();
-    retry.clock().advance(secs(9));
-    for mut call in calls {
-        finish(&retry, &mut call, ms(0));
-        // This is a health check, which must not set the standard for the others.
-        succeed(&retry, ms(2));
-    }
-    assert_eq!(count_sent(&mut time_out(&retry, 10)), 10);
-}
-
-#[test]
-fn long_calls_that_once_succeeded_do_not_hide_a_stall_for_long() {
-    let retry = healthy(PATIENT);
-    time_out(&retry, 1);
-    (0..10).for_each(|_| succeed(&retry, secs(2)));
-    assert_eq!(count_sent(&mut time_out(&retry, 12)), 0);
+    succeed(&retry, 50, 9 * TIMEOUT);
+    assert_eq!(count_sent(&mut time_out(&retry, ROW)), 0);
 }
 
 #[test]
 fn a_success_ends_a_row_of_timeouts_unless_it_is_very_quick() {
-    for (takes, sent) in [(99, 0), (100, 3)] {
+    for (takes, is_retried) in [(QUICK - ms(1), false), (QUICK, true)] {
         let retry = healthy(PATIENT);
-        time_out(&retry, 3);
-        succeed(&retry, ms(takes));
-        assert_eq!(count_sent(&mut time_out(&retry, 3)), sent);
+        time_out(&retry, ROW - 1);
+        succeed(&retry, 1, takes);
+        assert_eq!(is_retried_after_a_timeout(&retry), is_retried);
     }
-}
-
-#[test]
-fn a_loop_that_is_used_again_does_not_take_its_quick_call_for_a_retry() {
-    let retry = healthy(PATIENT);
-    let mut reused = due(&retry, TIMEOUT);
-    assert!(is_sent(&mut reused));
-    finish(&retry, &mut reused, ms(1));
-    time_out(&retry, 5);
-    assert!(is_sent(&mut reused));
-    finish(&retry, &mut reused, ms(1));
-    assert!(!is_sent(&mut due(&retry, TIMEOUT)));
 }
 
 #[test]
 fn timeouts_that_are_far_apart_are_not_in_a_row() {
     let retry = healthy(PATIENT);
-    for _ in 0..10 {
-        assert!(is_sent(&mut due(&retry, TIMEOUT)));
-        retry.clock().advance(secs(30));
+    for _ in 0..2 * ROW {
+        assert!(is_retried_after_a_timeout(&retry));
+        retry.clock().advance(MEMORY);
     }
 }
 
@@ -141,92 +173,114 @@ fn calls_that_time_out_together_start_no_stall() {
 }
 
 #[test]
+fn timeouts_start_a_stall_only_if_they_span_a_share_of_the_timeout() {
+    let span = TIMEOUT / SPAN_DIVISOR;
+    for (later, sent) in [(span - ms(1), ROW), (span, 0)] {
+        let retry = healthy(PATIENT);
+        let mut first = Call::begin(&retry);
+        retry.clock().advance(later);
+        let mut calls: Vec<_> = (0..ROW).map(|_| Call::begin(&retry)).collect();
+        retry.clock().advance(TIMEOUT - later);
+        assert!(!first.is_sent());
+        retry.clock().advance(later);
+        assert_eq!(count_sent(&mut calls), 0);
+        retry.clock().advance(ms(1));
+        assert_eq!(count_sent(&mut calls), sent);
+    }
+}
+
+#[test]
 fn calls_that_time_out_together_renew_a_stall() {
     let retry = stalled(PATIENT);
-    retry.clock().advance(secs(20));
-    succeed(&retry, ms(300));
+    retry.clock().advance(MEMORY * 2 / 3);
+    succeed(&retry, 1, QUICK);
     let mut calls = time_out_together(&retry, 20);
-    retry.clock().advance(secs(20));
+    retry.clock().advance(MEMORY * 2 / 3);
     assert_eq!(count_sent(&mut calls), 1);
 }
 
 /// Only a retry can show that a server is well, if every first attempt meets a cold cache.
 #[test]
 fn probes_go_while_every_new_call_times_out() {
-    let retry = stalled(PATIENT);
-    assert_eq!((0..10).filter(|_| is_sent(&mut due(&retry, TIMEOUT))).count(), 3);
+    let (retry, calls) = (stalled(PATIENT), 5 * PROBE.as_secs());
+    assert_eq!((0..calls).filter(|_| is_retried_after_a_timeout(&retry)).count(), 5);
 }
 
 #[test]
-fn a_stall_allows_a_probe_every_three_seconds_and_ends_after_thirty() {
+fn waiting_calls_go_one_at_a_time_during_a_stall_and_all_at_its_end() {
     let retry = stalled(PATIENT);
     let mut calls = time_out_together(&retry, 20);
-    let sent_after = |millis| {
-        retry.clock().advance(ms(millis));
-        let before = calls.len();
-        calls.retain_mut(|call| !is_sent(call));
-        before - calls.len()
+    let mut sent_after = |pause| {
+        retry.clock().advance(pause);
+        count_sent(&mut calls)
     };
-    assert_eq!([1997, 1, 2999, 1, 25_000, 1].map(sent_after), [0, 1, 0, 1, 1, 17]);
+    assert_eq!([PROBE, PROBE - ms(1), ms(1)].map(&mut sent_after), [1, 0, 1]);
+    assert_eq!(sent_after(MEMORY - 2 * PROBE), 18);
 }
 
 #[test]
-fn a_success_in_under_40_percent_of_the_timeout_earns_a_retry_up_to_ten() {
-    for (takes, successes, sent) in
-        [(99, 3, 0), (100, 3, 3), (399, 1, 1), (400, 1, 0), (100, 15, 10)]
-    {
+fn each_success_that_shows_room_in_the_queue_lets_one_retry_go() {
+    let most = MOST_TOKENS as usize;
+    for (takes, successes, sent) in [
+        (QUICK - ms(1), 3, 0),
+        (QUICK, 3, 3),
+        (ROOM - ms(1), 1, 1),
+        (ROOM, 1, 0),
+        (QUICK, most + 5, most),
+    ] {
         let retry = stalled(PATIENT);
         let mut calls = time_out_together(&retry, 20);
-        let mut new: Vec<_> = (0..successes).map(|_| begin(&retry)).collect();
-        retry.clock().advance(ms(takes));
-        new.iter_mut().for_each(|call| finish(&retry, call, ms(0)));
-        assert_eq!(count_sent(&mut calls), sent, "{successes} of {takes} ms");
+        succeed(&retry, successes, takes);
+        assert_eq!(count_sent(&mut calls), sent, "{successes} of {takes:?}");
     }
 }
 
 #[test]
-fn a_quick_retry_lets_more_go_or_ends_the_stall_if_new_calls_still_time_out() {
-    let answers: [fn(&mut Waiter); 2] =
-        [|call| assert!(call.record(Ok::<_, ()>(())).is_ok()), |call| call.connected()];
-    for answer in answers {
-        for (takes, still_time_out, sent) in [(100, true, 2), (99, false, 10), (99, true, 19)] {
-            let retry = stalled(PATIENT);
-            let mut calls = time_out_together(&retry, 20);
-            match still_time_out {
-                true => drop(time_out(&retry, 2)),
-                false => retry.clock().advance(2 * TIMEOUT),
-            }
-            assert!(is_sent(&mut calls[0]));
-            retry.clock().advance(ms(takes));
-            answer(&mut calls[0]);
-            assert_eq!(count_sent(&mut calls[1..]), sent);
-        }
+fn a_retry_that_shows_that_there_is_no_queue_ends_the_stall() {
+    for (takes, still_time_out, sent) in [
+        (QUICK, true, 2),
+        (QUICK - ms(1), false, MOST_TOKENS as usize),
+        (QUICK - ms(1), true, 19),
+        (TIMEOUT, false, 0),
+        (TIMEOUT + ms(1), false, 19),
+    ] {
+        let retry = stalled(PATIENT);
+        let mut calls = time_out_together(&retry, 20);
+        retry.clock().advance(PROBE);
+        time_out(&retry, still_time_out.into());
+        let mut probe = calls.remove(0);
+        assert!(probe.is_sent());
+        retry.clock().advance(takes);
+        probe.succeed();
+        assert_eq!(count_sent(&mut calls), sent, "{takes:?}, {still_time_out}");
     }
 }
 
 #[test]
-fn a_last_attempt_is_refused_only_within_one_timeout_of_the_latest() {
-    for (later, reason) in [(998, Some(StopReason::BudgetExhausted)), (999, None)] {
+fn a_last_attempt_is_refused_only_while_new_calls_time_out() {
+    for (later, is_refused) in [(TIMEOUT / 2, true), (TIMEOUT, false)] {
         let retry = stalled(BRISK.max_attempts(2));
-        let [mut probe, _, mut call] = [(); 3].map(|()| due(&retry, TIMEOUT));
-        assert!(is_sent(&mut probe));
-        retry.clock().advance(ms(later));
-        assert_eq!(pollster::block_on(call.wait()).err().map(|error| error.reason()), reason);
+        retry.clock().advance(PROBE);
+        let mut calls = time_out_together(&retry, 2);
+        assert!(calls[0].is_sent());
+        retry.clock().advance(later);
+        let error = drive(retry.clock(), calls.remove(1).run).unwrap_err();
+        assert_eq!(error.reason() == StopReason::BudgetExhausted, is_refused);
     }
 }
 
 #[test]
 fn a_budget_of_no_tokens_allows_no_probe_during_a_stall() {
     let (retry, _) = with_budget(paused(PATIENT).0, 0, 0.0);
-    let mut calls = time_out(&retry, 6);
-    retry.clock().advance(secs(3));
+    let mut calls = time_out(&retry, ROW);
+    retry.clock().advance(PROBE);
     assert_eq!(count_sent(&mut calls), 0);
 }
 
 #[test]
 fn nothing_is_hedged_during_a_stall() {
     for (retry, expected) in [(healthy(PATIENT), 2), (stalled(PATIENT), 1)] {
-        let copies = std::cell::Cell::new(0);
+        let copies = Cell::new(0);
         let mut race = pin!(retry.hedge(ms(10), || {
             copies.set(copies.get() + 1);
             pending::<Result<(), ()>>()
@@ -241,15 +295,9 @@ fn nothing_is_hedged_during_a_stall() {
 
 #[test]
 fn a_run_that_does_not_wait_for_the_budget_ignores_a_stall() {
-    let retry = stalled(BRISK.max_elapsed(secs(60)));
-    let mut replies = [Err(()), Ok(())].into_iter();
-    let mut run = pin!(retry.run(|| {
-        retry.clock().advance(TIMEOUT);
-        ready(replies.next().unwrap())
-    }));
-    assert!(poll_once(run.as_mut()).is_pending());
-    retry.clock().advance(ms(1));
-    assert!(poll_once(run).is_ready());
+    let retry = stalled(BRISK);
+    let run = retry.run(pending::<Result<(), ()>>).timeout(TIMEOUT, || ());
+    assert_eq!(drive(retry.clock(), run).unwrap_err().attempts(), 4);
 }
 
 /// The budget keeps times in 32 bits of milliseconds.
@@ -259,20 +307,18 @@ const WRAP: Duration = ms(1 << 32);
 fn a_stall_begins_and_ends_as_usual_while_the_budgets_clock_wraps() {
     let retry = healthy(PATIENT);
     retry.clock().advance(WRAP - secs(3));
-    let mut calls = time_out(&retry, 6);
+    let mut calls = time_out(&retry, ROW);
     assert_eq!(count_sent(&mut calls), 0);
-    retry.clock().advance(secs(30));
-    assert_eq!(count_sent(&mut calls), 6);
+    retry.clock().advance(MEMORY);
+    assert_eq!(count_sent(&mut calls), ROW);
 }
 
 #[test]
 fn attempts_that_take_months_overflow_nothing() {
     let retry = healthy(PATIENT);
     time_out(&retry, 1);
-    let mut calls: Vec<_> = (0..300).map(|_| begin(&retry)).collect();
-    retry.clock().advance(WRAP * 2);
-    calls.iter_mut().for_each(|call| finish(&retry, call, ms(0)));
-    assert_eq!(count_sent(&mut time_out(&retry, 10)), 10);
+    succeed(&retry, 300, WRAP * 2);
+    assert!(is_retried_after_a_timeout(&retry));
 }
 
 #[test]
@@ -284,10 +330,9 @@ fn the_observer_hears_which_rule_held_a_retry_back() {
         }
     });
     let (retry, _) = with_budget(retry, 1, 0.0);
-    time_out(&retry, 5);
-    assert!(!is_sent(&mut due(&retry, TIMEOUT)));
+    assert!(!time_out(&retry, ROW)[0].is_sent());
 
-    // The stall is still on, but these calls fail quickly.
+    // The stall is still on, but these calls get errors.
     let mut spender = due(&retry, ms(0));
     assert!(is_sent(&mut spender) && spender.record(Err::<(), _>(())).is_ok());
     assert!(!is_sent(&mut due(&retry, ms(0))));

@@ -1,5 +1,6 @@
 //! The three ways to call a scene's server, each with the standard budget or with none.
 
+use std::io;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
@@ -8,14 +9,14 @@ use std::time::Duration;
 use holdoff::clock::TokioDelay;
 use holdoff::reqwest::RetryMiddleware;
 use holdoff::tower::HttpRetryLayer;
-use holdoff::{Budget, Clock, Policy, Retry, TokioClock};
+use holdoff::{Budget, Clock, Policy, Retry, RunEvent, TokioClock};
 use reqwest::{Request, Response};
-use reqwest_middleware::{ClientBuilder, Middleware, Next};
+use reqwest_middleware::{ClientBuilder, Error, Middleware, Next};
 use tokio::time::Instant;
 use tower::{Layer, ServiceExt, service_fn};
 
 use crate::scene::Scene;
-use crate::server::Server;
+use crate::server::{CALL, Server};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Api {
@@ -39,13 +40,19 @@ pub fn client(
     seed: u64,
     server: Arc<Server>,
 ) -> Client {
-    let retry = Retry::new(policy, Arc::new(Seeded(seed.into(), Instant::now())));
+    let clock = Arc::new(Seeded(seed.into(), Instant::now()));
+    let retry = Retry::new(policy, clock).observe(|event| {
+        if let RunEvent::HeldBack { stalled: true, .. } = event {
+            CALL.with(|call| call.stalled.set(call.stalled.get() + 1));
+        }
+    });
     let timeout = scene.gateway.is_none().then(|| Duration::from_secs_f64(scene.timeout));
     match api {
         Api::Middleware => {
             static UNUSED: LazyLock<reqwest::Client> = LazyLock::new(reqwest::Client::new);
-            let retries =
-                timeout.into_iter().fold(RetryMiddleware::new(retry), RetryMiddleware::timeout);
+            // The model cannot make reqwest's own error for a broken connection.
+            let retries = RetryMiddleware::new(retry).when(|_| true);
+            let retries = timeout.into_iter().fold(retries, RetryMiddleware::timeout);
             let retries = if has_budget { retries } else { retries.without_budget() };
             let client =
                 ClientBuilder::new(UNUSED.clone()).with(retries).with(Model(server)).build();
@@ -60,7 +67,7 @@ pub fn client(
             let layer = if has_budget { layer } else { layer.without_budget() };
             let service = layer.layer(service_fn(move |_| {
                 let server = Arc::clone(&server);
-                async move { Ok(response(server.answer().await)) }
+                async move { server.respond().await.ok_or(()) }
             }));
             Box::new(move || {
                 let sent = service.clone().oneshot(http::Request::new(String::new()));
@@ -86,10 +93,6 @@ pub fn client(
     }
 }
 
-fn response(status: u16) -> http::Response<String> {
-    http::Response::builder().status(status).body(String::new()).unwrap()
-}
-
 struct Model(Arc<Server>);
 
 #[async_trait::async_trait]
@@ -100,7 +103,8 @@ impl Middleware for Model {
         _: &mut http::Extensions,
         _: Next<'_>,
     ) -> reqwest_middleware::Result<Response> {
-        Ok(response(self.0.answer().await).into())
+        let broken = || Error::middleware(io::Error::from(io::ErrorKind::ConnectionReset));
+        self.0.respond().await.map(Into::into).ok_or_else(broken)
     }
 }
 

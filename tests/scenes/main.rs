@@ -10,6 +10,7 @@
 
 mod client;
 mod named;
+mod no_timeouts;
 mod play;
 mod scene;
 mod server;

@@ -20,6 +20,9 @@ fn batch(calls: u32) -> Scene {
         refusal: 503,
         flakiness: 0.0,
         fails_slowly: false,
+        is_distant: false,
+        failure: 503,
+        has_hints: false,
         outage: None,
         timeout: 10.0,
         gateway: None,
@@ -90,8 +93,8 @@ fn a_slow_server_gets_its_backlog_after_an_outage() {
 }
 
 #[test]
-fn a_queue_that_stalled_recovers_however_its_timeouts_are_reported() {
-    for gateway in [None, Some(504), Some(503)] {
+fn a_queue_that_stalled_recovers_behind_our_timeout_or_a_gateways() {
+    for gateway in [None, Some(504), Some(524)] {
         let scene = Scene {
             limit: Limit::Queue,
             capacity: 300.0,
@@ -102,6 +105,7 @@ fn a_queue_that_stalled_recovers_however_its_timeouts_are_reported() {
         };
         let pair = Pair::play(&scene, Api::HttpLayer, THIRTY_SECONDS);
         assert!(pair.budget.lost <= 0.05 && pair.none.lost > 0.8, "{gateway:?}: {pair:?}");
+        assert!(pair.budget.stalled > 0.0);
     }
 }
 
@@ -163,4 +167,22 @@ fn no_retry_is_held_back_while_none_has_failed() {
         Policy::DEFAULT.max_elapsed(std::time::Duration::from_secs(10)),
     );
     assert!(pair.budget.lost < 0.005 && pair.budget.seconds < pair.none.seconds + 0.1, "{pair:?}");
+}
+
+fn distant(scene: Scene) -> Scene {
+    Scene { is_distant: true, reply: 0.3, ..scene }
+}
+
+#[test]
+fn a_distant_server_with_one_backend_of_two_down_loses_no_call() {
+    let scene = distant(Scene { flakiness: 0.5, failure: 502, ..steady(50, 60.0) });
+    let pair = Pair::play(&scene, Api::Middleware, THIRTY_SECONDS);
+    assert!(pair.harm() <= 0.0 && pair.budget.lost < 0.001, "{pair:?}");
+}
+
+#[test]
+fn a_distant_servers_blip_delays_calls_no_longer_than_with_no_budget() {
+    let scene = distant(Scene { outage: down(5.0, 1.0), ..steady(20, 20.0) });
+    let pair = Pair::play(&scene, Api::Middleware, THIRTY_SECONDS);
+    assert_eq!((pair.budget.seconds, pair.budget.lost), (pair.none.seconds, 0.0));
 }

@@ -24,6 +24,8 @@ pub struct Tally {
     pub lost: f64,
     pub failed_retries: f64,
     pub seconds: f64,
+    /// Retries that were held back for a stall.
+    pub stalled: f64,
 }
 
 impl Tally {
@@ -33,6 +35,7 @@ impl Tally {
             lost: mean.lost + tally.lost / count,
             failed_retries: mean.failed_retries + tally.failed_retries / count,
             seconds: mean.seconds + tally.seconds / count,
+            stalled: mean.stalled + tally.stalled / count,
         })
     }
 }
@@ -61,7 +64,7 @@ impl Pair {
     }
 }
 
-fn play(scene: &Scene, api: Api, policy: Policy, has_budget: bool) -> Tally {
+pub fn play(scene: &Scene, api: Api, policy: Policy, has_budget: bool) -> Tally {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     runtime.enable_time().start_paused(true).build().unwrap().block_on(async {
         let (server, mut rng) = (Arc::new(Server::new(scene.clone())), Rng::with_seed(scene.seed));
@@ -107,7 +110,8 @@ fn play(scene: &Scene, api: Api, policy: Policy, has_budget: bool) -> Tally {
 }
 
 async fn call(client: &Client, seed: u64, is_quick: bool) -> Tally {
-    let call = Call { luck: Rng::with_seed(seed).fork().into(), requests: 0.into(), is_quick };
+    let luck = Rng::with_seed(seed).fork().into();
+    let call = Call { luck, requests: 0.into(), stalled: 0.into(), is_quick };
     let tally = async {
         let (start, is_success) = (Instant::now(), client().await);
         let retries = CALL.with(|call| call.requests.get()) - 1;
@@ -115,6 +119,7 @@ async fn call(client: &Client, seed: u64, is_quick: bool) -> Tally {
             lost: u8::from(!is_success).into(),
             failed_retries: retries.saturating_sub(is_success.into()).into(),
             seconds: start.elapsed().as_secs_f64(),
+            stalled: CALL.with(|call| call.stalled.get()).into(),
         }
     };
     CALL.scope(call, tally).await

@@ -5,6 +5,9 @@ use fastrand::Rng;
 /// When trouble begins, so that the clients have seen the server well.
 pub const ONSET: f64 = 5.0;
 
+/// A status that stands for a connection that breaks.
+pub const BROKEN: u16 = 0;
+
 #[derive(Clone, Debug)]
 pub struct Scene {
     pub seed: u64,
@@ -18,10 +21,16 @@ pub struct Scene {
     pub capacity: f64,
     /// The status of a request that the limit refuses.
     pub refusal: u16,
+    /// Each 429 says `Retry-After: 1`.
+    pub has_hints: bool,
     /// The share of requests that fail whatever the load.
     pub flakiness: f64,
     /// Those failures take as long as a success.
     pub fails_slowly: bool,
+    /// The server is far away, so every reply takes just `reply`, even a refusal.
+    pub is_distant: bool,
+    /// The status of those failures, and of an outage that does not hang. It may be [`BROKEN`].
+    pub failure: u16,
     pub outage: Option<Outage>,
     pub timeout: f64,
     /// The status with which a gateway reports a timeout, or `None` if the client times out itself.
@@ -64,7 +73,7 @@ pub enum Limit {
 pub struct Outage {
     pub start: f64,
     pub length: f64,
-    /// Requests get no answer, in place of a quick 503.
+    /// Requests get no answer, in place of a failure.
     pub hangs: bool,
 }
 
@@ -111,10 +120,13 @@ impl Scene {
             logs_in: rng.f64() < 0.3,
             step: if rng.f64() < 0.2 { log_uniform(rng, 1.5, 6.0) } else { 1.0 },
             spread: if rng.bool() { log_uniform(rng, 1.0, 8.0) } else { 0.0 },
+            is_distant: rng.f64() < 0.25,
+            failure: 503,
+            has_hints: false,
         }
     }
 }
 
-fn log_uniform(rng: &mut Rng, low: f64, high: f64) -> f64 {
+pub fn log_uniform(rng: &mut Rng, low: f64, high: f64) -> f64 {
     low * (high / low).powf(rng.f64())
 }

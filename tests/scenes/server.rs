@@ -9,9 +9,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::{Instant, sleep};
 
-use crate::scene::{Limit, ONSET, Scene};
+use crate::scene::{BROKEN, Limit, ONSET, Scene};
 
-/// The longest that a refusal takes, in seconds.
+/// The longest that a nearby server takes to refuse a request, in seconds.
 const QUICK: f64 = 0.1;
 
 /// How long the reply to a quick call takes, in seconds.
@@ -26,6 +26,8 @@ tokio::task_local! {
 pub struct Call {
     pub luck: RefCell<Rng>,
     pub requests: Cell<u32>,
+    /// How many of its retries were held back for a stall.
+    pub stalled: Cell<u32>,
     pub is_quick: bool,
 }
 
@@ -55,6 +57,14 @@ impl Server {
         status
     }
 
+    /// The same as a response, or `None` if the connection breaks.
+    pub async fn respond(&self) -> Option<http::Response<String>> {
+        let status = self.answer().await;
+        let hint = if status == 429 && self.scene.has_hints { "1" } else { "" };
+        let head = http::Response::builder().status(status).header("retry-after", hint);
+        (status != BROKEN).then(|| head.body(String::new()).unwrap())
+    }
+
     fn admit(&self) -> (u16, f64) {
         let (scene, now) = (&self.scene, self.start.elapsed().as_secs_f64());
         let (speed, chance) = CALL.with(|call| {
@@ -65,14 +75,16 @@ impl Server {
         if CALL.with(|call| call.is_quick) {
             return (200, AT_ONCE);
         }
-        let reply = scene.reply * (0.5 + speed) * if now < ONSET { 1.0 } else { scene.step };
+        let share = if scene.is_distant { 1.0 } else { 0.5 + speed };
+        let reply = scene.reply * share * if now < ONSET { 1.0 } else { scene.step };
+        let at_once = if scene.is_distant { reply } else { reply.min(QUICK) };
         let outage_at = |time| {
             scene
                 .outage
                 .filter(|outage| (outage.start..outage.start + outage.length).contains(&time))
         };
         match (outage_at(now), scene.limit) {
-            (Some(outage), _) if !outage.hangs => return (503, reply.min(QUICK)),
+            (Some(outage), _) if !outage.hangs => return (scene.failure, at_once),
             // A queue goes on taking requests while it is stalled.
             (None, _) | (_, Limit::Queue) => {}
             (Some(_), _) => return (503, f64::INFINITY),
@@ -80,10 +92,10 @@ impl Server {
 
         let (status, takes) = match (chance < scene.flakiness, scene.fails_slowly) {
             (false, _) => (200, reply),
-            (true, true) => (503, reply),
-            (true, false) => (503, reply.min(QUICK)),
+            (true, true) => (scene.failure, reply),
+            (true, false) => (scene.failure, at_once),
         };
-        let (refused, interval) = ((scene.refusal, reply.min(QUICK)), 1.0 / scene.capacity);
+        let (refused, interval) = ((scene.refusal, at_once), 1.0 / scene.capacity);
         let mut busy_until = self.busy_until.lock().unwrap();
         let begins = busy_until.max(now);
         match scene.limit {

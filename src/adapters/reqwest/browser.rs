@@ -47,7 +47,7 @@ pub(super) async fn start_of_body(response: Response) -> Bytes {
 }
 
 /// A browser does not say how far a request got.
-pub(super) fn was_unsent(_: &Error) -> bool {
+pub(super) fn was_unsent(_: &reqwest::Error) -> bool {
     false
 }
 

@@ -98,8 +98,7 @@ pub(super) async fn start_of_body(mut response: Response) -> Bytes {
     start.into()
 }
 
-pub(super) fn was_unsent(error: &Error) -> bool {
-    let Error::Reqwest(error) = error else { return false };
+pub(super) fn was_unsent(error: &reqwest::Error) -> bool {
     // `is_connect` is also true if the request's body came from a call that failed to connect.
     error.is_request() && errors::was_unsent(&error.source(), false)
 }

@@ -49,6 +49,7 @@ fn report(name: &str, scenes: &[Scene], pairs: &[Pair]) {
     ] {
         println!("| {row} | {none:.2} | {budget:.2} | {:.2} |", budget / none);
     }
+    println!("| retries held back for a stall, for each call | | {:.2} | |", budget.stalled);
     println!("| scenes that lose 5 points more, % | | {:.1} | |", share(1.0));
     println!("| scenes that lose 5 points less, % | | {:.1} | |", share(-1.0));
 
