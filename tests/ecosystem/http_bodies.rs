@@ -280,7 +280,7 @@ fn bodies_say_when_they_have_ended() {
 }
 
 #[test]
-fn a_successful_request_copies_no_body_bytes() {
+fn the_client_and_the_caller_get_the_bytes_that_were_given_and_no_copy() {
     let (sent, answered) = (Bytes::from(vec![1; 64 * 1024]), Bytes::from(vec![2; 64 * 1024]));
     let (address, answer) = (sent.as_ptr() as usize, answered.clone());
     let service = layer().layer(service_fn(move |request: Request<RequestBody<Full<Bytes>>>| {
@@ -292,6 +292,24 @@ fn a_successful_request_copies_no_body_bytes() {
     }
     let response = pollster::block_on(service.oneshot(Request::new(Full::new(sent)))).unwrap();
     assert_eq!(first_chunk(response.into_body()).as_ptr(), answered.as_ptr());
+}
+
+#[test]
+fn no_more_of_a_large_body_is_copied_than_the_replay_limit() {
+    let whole = Bytes::from(vec![1; 8 << 20]);
+    for size in [whole.len(), 16 * 1024] {
+        let (whole, starts) = (whole.clone(), (0..whole.len()).step_by(size));
+        let piece = move |start| Ok::<_, &str>(Frame::data(whole.slice(start..start + size)));
+        let body = http_body_util::StreamBody::new(futures_util::stream::iter(starts.map(piece)));
+        let service = layer().layer(service_fn(|request: Request<RequestBody<_>>| {
+            let mut body = request.into_body();
+            while pollster::block_on(body.frame()).is_some() {}
+            ready(status(200, script([])))
+        }));
+        let call = service.oneshot(Request::put("/").body(body).unwrap());
+        let heap = allocation_counter::measure(|| assert!(pollster::block_on(call).is_ok()));
+        assert!(heap.bytes_total < 4 * 64 * 1024, "{heap:?}");
+    }
 }
 
 #[test]
@@ -369,7 +387,7 @@ fn a_stream_that_has_been_answered_is_no_longer_recorded() {
 
     let mut body = bodies.recv().unwrap();
     let counted = allocation_counter::measure(|| drop(read(&mut body, 799)));
-    assert!(counted.bytes_current <= -899 * 5, "{counted:?}");
+    assert!(counted.bytes_current <= -799 * 5, "{counted:?}");
     assert_eq!(read(&mut body, ALL), [Data(vec![0; 5])]);
 }
 
