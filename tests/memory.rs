@@ -7,11 +7,12 @@
     not(target_arch = "wasm32")
 ))]
 
+use std::future::ready;
 use std::time::Duration;
 
 use holdoff::reqwest::RetryMiddleware;
 use holdoff::tower::HttpRetryLayer;
-use holdoff::{Backoff, Jitter, Policy, Retry, TokioClock};
+use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry, TokioClock};
 use http_body_util::Full;
 use reqwest_middleware::{ClientBuilder, Middleware, Next};
 use tokio::time::{Instant, sleep};
@@ -60,7 +61,7 @@ fn check<F: Future<Output = bool> + Send + 'static, C: Fn() -> F>(
 }
 
 #[test]
-fn a_hundred_thousand_calls_wait_in_the_middleware_in_under_300_mb() {
+fn a_hundred_thousand_calls_wait_in_the_middleware() {
     struct Model(Instant);
 
     #[async_trait::async_trait]
@@ -86,15 +87,38 @@ fn a_hundred_thousand_calls_wait_in_the_middleware_in_under_300_mb() {
 }
 
 #[test]
-fn a_hundred_thousand_calls_wait_in_the_layer_in_under_300_mb() {
-    check(|back_at| {
-        let model =
-            move |_| async move { Ok::<_, ()>(answer(back_at).map(Full::<bytes::Bytes>::from)) };
-        let service = HttpRetryLayer::new(RETRY).layer(service_fn(model));
-        move || {
-            let sent =
-                service.clone().oneshot(http::Request::get(URL).body(String::new()).unwrap());
-            async { sent.await.unwrap().status() == 200 }
-        }
-    });
+fn a_hundred_thousand_calls_wait_in_the_layer_with_a_rule_for_bodies_or_without() {
+    for layer in [HttpRetryLayer::new(RETRY), HttpRetryLayer::new(RETRY).classify_body(|_, _| None)]
+    {
+        check(|back_at| {
+            let model = move |_| async move {
+                Ok::<_, ()>(answer(back_at).map(Full::<bytes::Bytes>::from))
+            };
+            let service = layer.layer(service_fn(model));
+            move || {
+                let sent =
+                    service.clone().oneshot(http::Request::get(URL).body(String::new()).unwrap());
+                async { sent.await.unwrap().status() == 200 }
+            }
+        });
+    }
+}
+
+/// A hundred calls a second each go to a new origin, which asks for a pause of ten seconds.
+#[test]
+fn a_hundred_thousand_origins_take_no_more_memory_than_ten_thousand() {
+    let peak = |origins: u32| {
+        let clock = ManualClock::new();
+        let layer = HttpRetryLayer::new(Retry::new(Policy::DEFAULT, clock.clone())).pause_on_hint();
+        let refusal = || http::Response::builder().status(429).header("retry-after", 10);
+        let service = layer.layer(service_fn(move |_| ready(refusal().body(String::new()))));
+        let call = |origin| {
+            let request = http::Request::post(format!("http://host{origin}/")).body(String::new());
+            assert!(pollster::block_on(service.clone().oneshot(request.unwrap())).is_ok());
+            clock.advance(Duration::from_millis(10));
+        };
+        allocation_counter::measure(|| (0..origins).for_each(call)).bytes_max
+    };
+    let (few, many) = (peak(10_000), peak(100_000));
+    assert!(many < few * 3 / 2 && many < 1_000_000, "{few} and {many} bytes");
 }

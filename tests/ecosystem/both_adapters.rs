@@ -43,6 +43,7 @@ pub struct Options {
     pub fail_fast: bool,
     pub without_budget: bool,
     pub timeout: Option<Duration>,
+    pub classify_status: Option<fn(u16) -> Option<Verdict>>,
     pub classify_body: Option<fn(&[u8]) -> Option<Verdict>>,
     /// Only the middleware hedges.
     pub hedge: Option<Duration>,
@@ -62,6 +63,12 @@ impl Adapter {
                 let adapter =
                     if options.resend_rejected { adapter.resend_rejected() } else { adapter };
                 let adapter = if options.pause_on_hint { adapter.pause_on_hint() } else { adapter };
+                let adapter = match options.classify_status {
+                    Some(classify) => {
+                        adapter.classify_response(move |reply| classify(reply.status().as_u16()))
+                    }
+                    None => adapter,
+                };
                 let adapter = match options.classify_body {
                     Some(classify) => adapter.classify_body(move |_, body| classify(body)),
                     None => adapter,

@@ -1,4 +1,4 @@
-//! `classify_body`, in both adapters, on tokio's paused time.
+//! `classify_response` and `classify_body`, in both adapters, on tokio's paused time.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -8,7 +8,9 @@ use holdoff::{Policy, Retry, StopReason, TokioClock, Verdict};
 use reqwest::Body;
 use tokio::time::{Instant, sleep};
 
-use crate::both_adapters::{ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond};
+use crate::both_adapters::{
+    ADAPTERS, Adapter, Handler, MODEL_URL, Options, handler, request, respond,
+};
 use crate::http_layer::{POLICY, WAIT, report};
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -16,6 +18,7 @@ const SECOND: Duration = Duration::from_secs(1);
 fn by_first_letter(body: &[u8]) -> Option<Verdict> {
     match body.first()? {
         b's' => Some(Verdict::Stop),
+        b'b' => Some(Verdict::RetryAfter(SECOND * 2)),
         b'w' => Some(Verdict::RetryAfter(SECOND * 41)),
         _ => None,
     }
@@ -101,5 +104,81 @@ async fn a_response_that_is_not_going_to_be_retried_is_not_waited_for() {
                 ((1, gave_up), Duration::ZERO, 8)
             );
         }
+    }
+}
+
+/// Gives these replies in turn, each after its delay, and then 200s.
+fn scripted(replies: Vec<(Duration, u16, &'static str, Body)>) -> Option<Handler> {
+    let replies = Mutex::new(replies.into_iter());
+    Some(handler(move |_| {
+        let well = (Duration::ZERO, 200, "", Body::default());
+        let (takes, status, hint, body) = replies.lock().unwrap().next().unwrap_or(well);
+        async move {
+            sleep(takes).await;
+            Ok(respond(status, &[("retry-after", hint)])?.map(|_| body))
+        }
+    }))
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_bodys_wait_replaces_the_headers_whether_or_not_a_hedge_is_sent() {
+    let brief = |takes| (takes, 429, "60", Body::from("brief"));
+    let failed = |takes| (takes, 503, "", Body::default());
+    let tenth = SECOND / 10;
+    for pause_on_hint in [false, true] {
+        for (replies, ends_at) in [
+            (vec![brief(tenth)], 21),
+            (vec![brief(3 * tenth), failed(2 * tenth)], 23),
+            (vec![failed(4 * tenth), brief(tenth)], 23),
+            (vec![failed(3 * tenth), brief(2 * tenth)], 24),
+        ] {
+            let options = Options {
+                classify_body: Some(by_first_letter),
+                hedge: Some(2 * tenth),
+                pause_on_hint,
+                ..Options::default()
+            };
+            let retry = Retry::new(POLICY, TokioClock);
+            let client = Adapter::Middleware.client(retry, options, scripted(replies));
+            let start = Instant::now();
+            assert_eq!(client(request("GET", MODEL_URL, "")).await.unwrap().status(), 200);
+            assert_eq!(start.elapsed(), tenth * ends_at);
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_is_seen_when_the_waiting_calls_have_used_up_their_memory() {
+    for adapter in ADAPTERS {
+        let page = |_| (Duration::ZERO, 503, "30", vec![b'.'; 64 * 1024].into());
+        let last = (Duration::ZERO, 429, "", "stop: no credit".into());
+        let options = Options { classify_body: Some(by_first_letter), ..Options::default() };
+        let model = scripted((0..130).map(page).chain([last]).collect());
+        let client = adapter.client(Retry::new(POLICY, TokioClock), options, model);
+        (0..130).for_each(|_| drop(tokio::spawn(client(request("GET", MODEL_URL, "")))));
+        sleep(SECOND).await;
+
+        let response = client(request("GET", MODEL_URL, "")).await.unwrap();
+        assert_eq!(report(&response), (1, Some(StopReason::Permanent)));
+        assert_eq!(reqwest::Response::from(response).text().await.unwrap(), "stop: no credit");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rule_that_gives_none_leaves_a_response_to_the_adapters_own() {
+    fn adding_404(status: u16) -> Option<Verdict> {
+        (status == 404).then_some(Verdict::Retry)
+    }
+    for adapter in ADAPTERS {
+        let replies = [(404, ""), (409, ""), (429, "7")];
+        let replies = replies.map(|(status, hint)| (Duration::ZERO, status, hint, Body::default()));
+        let classify_status = Some(adding_404 as _);
+        let options = Options { classify_status, ..Options::default() };
+        let client =
+            adapter.client(Retry::new(POLICY, TokioClock), options, scripted(replies.into()));
+        let (start, mut keyed) = (Instant::now(), request("POST", MODEL_URL, "order"));
+        keyed.headers_mut().insert("idempotency-key", "8e03".parse().unwrap());
+        let response = client(keyed).await.unwrap();
+        assert_eq!((report(&response), start.elapsed()), ((4, None), 2 * WAIT + 7 * SECOND));
     }
 }

@@ -413,3 +413,51 @@ async fn retry_codes_apply_on_a_layer_for_http_too_and_leave_its_other_responses
     let response = layer().retry_codes([8]).layer(down).oneshot(http::Request::new(String::new()));
     assert_eq!(report(&response.await.unwrap()).0, 4);
 }
+
+#[tokio::test]
+async fn a_rule_that_makes_one_exception_keeps_the_servers_pushback() {
+    for is_in_trailers in [false, true] {
+        let clock = ManualClock::new();
+        let layer = HttpRetryLayer::grpc(Retry::new(POLICY, clock.clone()), |_| true)
+            .classify_response(|response| {
+                (response.headers()["grpc-status"] == "10").then_some(holdoff::Verdict::Retry)
+            });
+        let codes = &[(10, ""), (14, "2000"), (0, "")];
+        assert_eq!(attempts_made(layer, codes, is_in_trailers).await, 3);
+        assert_eq!(clock.schedule(), [WAIT, WAIT * 20]);
+    }
+}
+
+#[tokio::test]
+async fn the_largest_message_that_a_default_server_accepts_is_retried() {
+    let (url, log) =
+        server(|attempt| if attempt == 1 { unavailable("0") } else { reply([]) }).await;
+    let channel = ServiceBuilder::new()
+        .layer(HttpRetryLayer::grpc(Retry::new(POLICY, ManualClock::new()), |_| true))
+        .map_request(|request: http::Request<_>| request.map(tonic::body::Body::new))
+        .service(Channel::from_shared(url).unwrap().connect_lazy());
+    let mut client = tonic::client::Grpc::new(channel);
+    client.ready().await.unwrap();
+    // Its field's number and length take five bytes.
+    let message = "m".repeat(4 * 1024 * 1024 - 5);
+    let (path, codec) = ("/shop.Orders/Get".parse().unwrap(), ProstCodec::<_, String>::default());
+    client.server_streaming(Request::new(message.clone()), path, codec).await.unwrap();
+    assert!(*log.lock().unwrap() == vec![(vec![message], None); 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_that_runs_out_in_a_retry_is_deadline_exceeded_even_if_that_code_is_retried() {
+    let start = tokio::time::Instant::now();
+    let layer = HttpRetryLayer::grpc(Retry::new(POLICY, TokioClock), |_| true)
+        .retry_codes([4, 14])
+        .timeout(WAIT * 600, || "timed out");
+    let service = layer.layer(service_fn(move |_| async move {
+        if !start.elapsed().is_zero() {
+            std::future::pending::<()>().await;
+        }
+        Ok(Status::unavailable("").into_http::<String>())
+    }));
+    let request = http::Request::post("/").header("grpc-timeout", "1S").body(String::new());
+    let response = service.oneshot(request.unwrap()).await.unwrap();
+    assert_eq!((&response.headers()["grpc-status"], report(&response).0), (&4.into(), 2));
+}

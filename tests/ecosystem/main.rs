@@ -8,8 +8,12 @@ mod both_adapters;
 mod classify_body;
 #[cfg(feature = "serde")]
 mod config;
+#[cfg(all(feature = "http", feature = "tower"))]
+mod error_text;
 #[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]
 mod grpc;
+#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
+mod holding;
 #[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]
 mod http_bodies;
 #[cfg(all(feature = "http", feature = "tokio", feature = "tower"))]

@@ -1,6 +1,7 @@
 //! Random calls through every adapter to a server that misbehaves at random, on tokio's paused time.
 //! No unsafe request is processed twice, or processed and then reported as rejected. No body is
-//! altered, no limit is passed, and every call ends.
+//! altered, no limit is passed, and every call ends, even if each reply holds one of a few connections.
+//! An option that has nothing to do changes nothing.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, resume_unwind};
@@ -11,10 +12,11 @@ use std::{fmt, io};
 use fastrand::Rng;
 use futures_util::{FutureExt, StreamExt, stream};
 use holdoff::tower::{HttpRetryLayer, RequestBody, RetryLayer};
-use holdoff::{Budget, Policy, Retry, TokioClock};
+use holdoff::{Budget, Policy, Retry, TokioClock, Verdict};
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use reqwest::Body;
+use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 use tower::{Layer, ServiceExt, service_fn};
 
@@ -73,15 +75,13 @@ fn stream_of(
 }
 
 /// hyper-util's error for a connection that never opened, which has no constructor.
-const REFUSED: &str = "hyper_util::client::legacy::Error(Connect, ConnectionRefused)";
-
 #[derive(thiserror::Error)]
-#[error("{REFUSED}")]
+#[error("refused")]
 struct Refused;
 
 impl fmt::Debug for Refused {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(REFUSED)
+        f.debug_tuple("hyper_util::client::legacy::Error").field(&format_args!("Connect")).finish()
     }
 }
 
@@ -125,6 +125,20 @@ async fn misbehave(request: Request<Body>, mut rng: Rng, log: Log) -> Outcome {
     Ok(respond(status, &[("grpc-status", code), ("retry-after-ms", &hint)])?.map(|_| page))
 }
 
+/// Lets `model` have only a few requests open. A reply holds its permit until it is dropped.
+fn pooled(model: Handler, connections: usize) -> Handler {
+    let pool = Arc::new(Semaphore::new(connections));
+    handler(move |request| {
+        let (model, pool) = (model.clone(), pool.clone());
+        async move {
+            let permit = Arc::new(pool.acquire_owned().await?);
+            let mut response = model(request).await?;
+            response.extensions_mut().insert(permit);
+            Ok(response)
+        }
+    })
+}
+
 fn page_row(id: u8) -> usize {
     if id % 4 == 0 { 30_000 } else { 10 }
 }
@@ -163,23 +177,31 @@ fn client(kind: Kind, retry: Retry<TokioClock>, options: Options, model: Handler
     }
 }
 
-/// Gives how many requests were resent, and how many calls succeeded.
-async fn check(seed: u64) -> (usize, usize) {
+/// For one call: how many requests were resent, whether it succeeded, and how long it took.
+type Record = (usize, bool, Duration);
+
+/// `change` gets the options that were drawn, and may alter them.
+async fn check(seed: u64, change: fn(&mut Options)) -> Vec<Record> {
     let mut rng = Rng::with_seed(seed);
     let kinds =
         [Kind::Http(Adapter::Middleware), Kind::Http(Adapter::Layer), Kind::Grpc, Kind::Generic];
     let kind = kinds[seed as usize % kinds.len()];
     let is_http = matches!(kind, Kind::Http(_));
-    let options = Options {
+    let mut options = Options {
         resend_rejected: is_http && rng.bool(),
         pause_on_hint: is_http && rng.bool(),
         fail_fast: rng.bool(),
         without_budget: false,
+        classify_status: None,
         timeout: (kind != Kind::Generic && rng.bool()).then_some(ms(1000)),
-        classify_body: (is_http && rng.bool())
-            .then_some(|body| (body.len() % 7 == 2).then_some(holdoff::Verdict::Stop)),
+        classify_body: (is_http && rng.bool()).then_some(|body| match body.first()? % 4 {
+            0 => Some(Verdict::Stop),
+            1 => Some(Verdict::RetryAfter(ms(20))),
+            _ => None,
+        }),
         hedge: (kind == kinds[0] && rng.bool()).then_some(ms(30)),
     };
+    change(&mut options);
     let (most_attempts, limit) = (rng.u32(1..7), rng.bool().then(|| ms(rng.u64(500..8000))));
     let policy = Policy::DEFAULT.max_attempts(most_attempts).reset_after(ms(1000));
     let policy = limit.map_or(policy, |limit| policy.max_elapsed(limit));
@@ -190,6 +212,8 @@ async fn check(seed: u64) -> (usize, usize) {
     let seen = log.clone();
     let model =
         handler(move |request| misbehave(request, luck.lock().unwrap().fork(), seen.clone()));
+    let is_pooled = rng.u8(..3) == 0;
+    let model = if is_pooled { pooled(model, rng.usize(1..4)) } else { model };
     let client = client(kind, retry, options, model);
 
     let calls = (0..CALLS).map(|id| {
@@ -253,25 +277,47 @@ async fn check(seed: u64) -> (usize, usize) {
             for pair in arrivals.windows(2).filter(|_| copies == 1) {
                 let may_resend = method != "POST" || options.resend_rejected && pair[0].is_rejected;
                 assert!(may_resend, "an unsafe request was resent; {context}");
-                assert!(pair[0].not_before <= Some(pair[1].at), "a hint was ignored; {context}");
+                let is_overruled = options.classify_body.is_some() && id % 4 == 1;
+                let has_waited = pair[0].not_before <= Some(pair[1].at);
+                assert!(has_waited || is_overruled, "a hint was ignored; {context}");
                 assert!(
-                    deadline.is_none_or(|deadline| pair[1].at <= deadline),
+                    is_pooled || deadline.is_none_or(|deadline| pair[1].at <= deadline),
                     "too late; {context}"
                 );
             }
-            (arrivals.len().saturating_sub(1), usize::from(is_success))
+            (arrivals.len().saturating_sub(1), is_success, end - start)
         }
     });
-    let counts = futures_util::future::join_all(calls.collect::<Vec<_>>()).await;
-    counts.into_iter().fold((0, 0), |sum, count| (sum.0 + count.0, sum.1 + count.1))
+    futures_util::future::join_all(calls.collect::<Vec<_>>()).await
 }
 
 #[tokio::test(start_paused = true)]
 async fn random_calls_are_safe_whole_within_their_limits_and_all_end() {
     let (mut resent, mut succeeded) = (0, 0);
     for seed in 0..SEEDS {
-        let counts = check(seed).await;
-        (resent, succeeded) = (resent + counts.0, succeeded + counts.1);
+        for (resends, is_success, _) in check(seed, |_| ()).await {
+            (resent, succeeded) = (resent + resends, succeeded + u32::from(is_success));
+        }
     }
     assert!(resent > 2000 && succeeded > 2000, "{resent} were resent, and {succeeded} succeeded");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_option_that_has_nothing_to_do_changes_nothing() {
+    type Change = fn(&mut Options);
+    const DAY: Option<Duration> = Some(ms(86_400_000));
+    let pairs: [(&str, Change, Change); 2] = [
+        (
+            "a hedge that is never due",
+            |options| options.hedge = None,
+            |options| options.hedge = DAY,
+        ),
+        ("a rule with no opinion", |_| (), |options| options.classify_status = Some(|_| None)),
+    ];
+    for (name, without, with) in pairs {
+        // The first two kinds are the HTTP adapters.
+        for seed in (0..SEEDS / 2).filter(|seed| seed % 4 < 2) {
+            assert_eq!(check(seed, without).await, check(seed, with).await, "{name}, seed {seed}");
+        }
+    }
 }

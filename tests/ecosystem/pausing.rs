@@ -238,3 +238,17 @@ async fn a_hint_counts_whichever_copy_of_a_hedge_got_it() {
         assert!(log.lock().unwrap()[2] >= SECOND * 30, "{log:?}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_holds_however_many_other_origins_ask_for_one() {
+    for adapter in ADAPTERS {
+        let model = handler(|_| async { respond(429, &[("retry-after", "50")]) });
+        let options = Options { pause_on_hint: true, ..Options::default() };
+        let client = adapter.client(seeded(Policy::DEFAULT), options, Some(model));
+        for port in 1..3000 {
+            let url = format!("http://127.0.0.1:{port}/");
+            assert_eq!(call(&client, "POST", &url, Duration::ZERO).await, (429, Duration::ZERO));
+        }
+        assert!(call(&client, "POST", MODEL_URL, SECOND * 3).await.1 >= SECOND * 47);
+    }
+}

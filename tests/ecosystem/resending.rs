@@ -3,10 +3,15 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use holdoff::{Backoff, Policy, Retry, TokioClock};
+use holdoff::reqwest::RetryMiddleware;
+use holdoff::{Backoff, ManualClock, Policy, Retry, StopReason, TokioClock};
+use http_body_util::BodyExt;
+use hyper_util::client::legacy::Client;
+use hyper_util::rt::TokioExecutor;
 
 use crate::both_adapters::{ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond};
 use crate::http_layer::{POLICY, report};
+use crate::reqwest_middleware::stack;
 use crate::servers::{STALL, Server, closed_port};
 
 const BRISK: Policy = POLICY.with_backoff(Backoff::Constant(Duration::from_millis(1)));
@@ -17,7 +22,10 @@ async fn a_post_is_resent_only_while_the_server_says_that_it_did_not_process_it(
     let plain = |status| (status, vec![]);
     for adapter in ADAPTERS {
         for (resend_rejected, resets, replies, arrivals) in [
-            (true, 0, vec![plain(429), told(500, "true"), plain(200)], 3),
+            (true, 0, vec![plain(429), told(500, "true"), plain(200)], 2),
+            (true, 0, vec![told(503, "true"), plain(200)], 1),
+            (true, 0, vec![(403, vec![("retry-after", "0.01".into())]), plain(200)], 2),
+            (true, 0, vec![told(403, "true"), plain(200)], 1),
             (true, 0, vec![plain(429), plain(503), plain(200)], 2),
             (true, 0, vec![told(429, "false"), plain(200)], 1),
             (true, 0, vec![told(200, "true")], 1),
@@ -33,6 +41,47 @@ async fn a_post_is_resent_only_while_the_server_says_that_it_did_not_process_it(
             let expected = vec![if resets == 0 { "order" } else { "reset" }; arrivals];
             assert_eq!(server.bodies(), expected, "{adapter:?}: {outcome:?}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_rejection_from_the_target_of_a_redirect_does_not_repeat_the_write() {
+    let options = Options { resend_rejected: true, ..Options::default() };
+    let client = Adapter::Middleware.client(Retry::new(BRISK, TokioClock), options, None);
+    let rejections = [(429, vec![]), (429, vec![]), (200, vec![])];
+
+    let moved = (303, vec![("location", "/jobs/17".into())]);
+    let server = Server::start(0, [moved].into_iter().chain(rejections.clone()).collect()).await;
+    let response = client(request("POST", &server.url, "job")).await.unwrap();
+    assert_eq!(server.bodies(), ["job", ""]);
+    assert_eq!(report(&response), (1, Some(StopReason::CannotResend)));
+
+    // reqwest's URL for a response has no fragment, which is no redirect.
+    let server = Server::start(0, rejections.into()).await;
+    let retries = RetryMiddleware::new(Retry::new(BRISK, TokioClock)).resend_rejected();
+    stack(retries).build().post(format!("{}jobs?a=b#c", server.url)).send().await.unwrap();
+    assert_eq!(server.bodies().len(), 3);
+}
+
+#[tokio::test]
+async fn a_failure_to_connect_after_the_body_was_sent_does_not_repeat_the_write() {
+    let (_port, url) = closed_port();
+    let hyper = Client::builder(TokioExecutor::new()).build_http::<String>();
+    for (is_redirected, waits) in [(true, 0), (false, 3)] {
+        let (hyper, url, clock) = (hyper.clone(), url.clone(), ManualClock::new());
+        let model = handler(move |request| {
+            let refused = hyper.get(url.parse().unwrap());
+            async move {
+                if is_redirected {
+                    request.into_body().collect().await?;
+                }
+                Err(refused.await.unwrap_err().into())
+            }
+        });
+        let options = Options { resend_rejected: true, ..Options::default() };
+        let client = Adapter::Layer.client(Retry::new(BRISK, clock.clone()), options, Some(model));
+        assert!(client(request("POST", MODEL_URL, "job")).await.is_err());
+        assert_eq!(clock.schedule().len(), waits);
     }
 }
 
@@ -116,7 +165,7 @@ async fn a_large_put_is_resent_after_any_error_that_came_before_its_body_was_rea
             if is_first {
                 return Err("connection refused".into());
             }
-            let body = http_body_util::BodyExt::collect(request.into_body()).await?;
+            let body = request.into_body().collect().await?;
             respond(if body.to_bytes().len() == 65 * 1024 { 200 } else { 400 }, &[])
         }
     });
@@ -139,8 +188,7 @@ async fn a_call_that_could_not_keep_its_response_sends_its_last_attempt() {
             let mut refused = 0;
             for outcome in futures_util::future::join_all(calls).await {
                 let response = outcome.unwrap().unwrap();
-                refused +=
-                    u32::from(report(&response).1 == Some(holdoff::StopReason::BudgetExhausted));
+                refused += u32::from(report(&response).1 == Some(StopReason::BudgetExhausted));
                 assert_eq!(reqwest::Response::from(response).bytes().await.unwrap().len(), 20_000);
             }
             assert!(refused > 0, "the budget refused no call");

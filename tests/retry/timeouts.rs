@@ -172,3 +172,15 @@ fn of_two_timeouts_the_shorter_holds() {
     let run = retry.run(hang).timeout(secs(3), || "short").timeout(secs(9), || "long");
     assert_eq!((drive(&clock, run.plain()), clock.now_nanos()), (Err("short"), 3 * SECOND));
 }
+
+#[test]
+fn a_refused_value_does_not_keep_its_connection_from_the_next_attempt() {
+    let (retry, clock) = paused(STEADY.max_elapsed(secs(60)));
+    let pool = tokio::sync::Semaphore::new(1);
+    let attempt = || async { Ok((pool.acquire().await.unwrap(), clock.now_nanos() > 0)) };
+    let run = retry.run(attempt).timeout(secs(10), || "timed out");
+    let run =
+        run.classify_value(|(_, is_well)| if *is_well { Verdict::Stop } else { Verdict::Retry });
+    assert!(drive(&clock, run).is_ok());
+    assert_eq!(clock.now_nanos(), SECOND);
+}

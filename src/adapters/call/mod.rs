@@ -10,6 +10,7 @@ pub(super) mod before;
 pub(super) mod exchange;
 pub(super) mod judge;
 pub(super) mod kept;
+pub(super) mod memory;
 pub(super) mod methods;
 pub(super) mod pause;
 pub(super) mod progress;
@@ -20,12 +21,12 @@ use core::future::pending;
 use core::ops::ControlFlow::{self, Break, Continue};
 use core::time::Duration;
 use std::boxed::Box;
-use std::sync::Arc;
 
 use self::before::before;
 use self::exchange::{Exchange, Outcome};
-use self::judge::judge;
+use self::judge::{judge, judge_body};
 use self::kept::{Kept, READ_AHEAD_TIMEOUT};
+use self::memory::MOST_PER_BODY;
 use self::pause::Pause;
 use self::progress::time_out;
 use self::settings::Settings;
@@ -42,8 +43,8 @@ const STATUS_TIMEOUT: Duration = Duration::from_millis(100);
 pub(crate) struct Call<'a, C, X: Exchange> {
     settings: &'a Settings<C, X::Request, X::Response, X::Error>,
     session: Session<Retry<&'a C>>,
-    pause: Option<Arc<Pause>>,
-    kept: Kept<X>,
+    pause: Option<Pause>,
+    kept: Option<Kept<'a, X>>,
     pub(crate) exchange: X,
     pub(crate) attempts: u32,
     /// `None` if the call ended with a success.
@@ -55,14 +56,14 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
     pub(crate) fn new(
         settings: &'a Settings<C, X::Request, X::Response, X::Error>,
         retry: Retry<&'a C>,
-        pause: Option<Arc<Pause>>,
+        pause: Option<Pause>,
         exchange: X,
     ) -> Self {
         let mut session = Session::new(retry);
         if settings.waits_for_budget {
             session.controller.wait_for_budget();
         }
-        Self { settings, session, pause, kept: Kept::Nothing, exchange, attempts: 0, gave_up: None }
+        Self { settings, session, pause, kept: None, exchange, attempts: 0, gave_up: None }
     }
 
     pub(crate) async fn run(&mut self) -> Outcome<X> {
@@ -71,8 +72,8 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             if delay.is_some() || self.pause.is_some() {
                 // The controller ends a wait only for a call that has kept an outcome.
                 self.gave_up = self.wait(delay).await.err();
-                if let Some(outcome) = self.gave_up.and_then(|_| self.kept.take()) {
-                    return outcome;
+                if let Some(kept) = self.gave_up.and_then(|_| self.kept.take()) {
+                    return kept.outcome;
                 }
                 self.drop_unless_needed();
             }
@@ -85,11 +86,14 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
 
     /// The last outcome outlives the wait only if it could stand in for an attempt that the deadline cuts.
     fn drop_unless_needed(&mut self) {
-        let is_needed = self.session.needs_earlier_outcome(self.settings.timeout.is_some())
-            && matches!(&self.kept, Kept::Whole(last) if !self.exchange.would_mislead(last.as_ref()));
-        if !is_needed {
-            self.kept = Kept::Nothing;
-        }
+        let is_needed = self.session.needs_earlier_outcome(self.settings.timeout.is_some());
+        self.kept.take_if(|kept| {
+            !is_needed || kept.is_cut || self.exchange.would_mislead(kept.outcome.as_ref())
+        });
+    }
+
+    fn keep(&mut self, outcome: Outcome<X>) {
+        self.kept = Some(Kept::new(outcome, &self.settings.kept_bytes));
     }
 
     /// Makes one attempt. Gives the wait before the next, or else the call's outcome.
@@ -134,11 +138,9 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         if !session.controller.would_retry(&session.retry, failure) {
             return Some(failure);
         }
-        let _ = before(session.timeout(READ_AHEAD_TIMEOUT), self.exchange.read_ahead(reply)).await;
-        let verdict = self.settings.body_verdict(X::response(reply), X::start_of_body(reply));
-        let verdict = verdict.unwrap_or(failure.verdict);
-        let is_accepted = verdict == Verdict::Stop && self.exchange.trouble(reply).is_none();
-        (!is_accepted).then_some(Failure { verdict, ..failure })
+        let reading = X::read_ahead(reply, |wanted| wanted.min(MOST_PER_BODY));
+        let _ = before(session.timeout(READ_AHEAD_TIMEOUT), reading).await;
+        judge_body(self.settings, &self.exchange, reply, failure)
     }
 
     fn decide(
@@ -160,12 +162,15 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         match self.session.decide(failure, Sleep::Interruptible) {
             Ok(event) => {
                 self.settings.notify(outcome.as_ref().map(X::response), event);
-                self.kept = Kept::new(outcome);
+                self.keep(outcome);
                 Continue(event.delay)
             }
             Err(reason) => {
                 self.gave_up = Some(reason);
-                Break(last_outcome(failure.cause, failure.verdict, self.kept.take(), outcome))
+                // A response, such as gRPC's `DEADLINE_EXCEEDED`, is never replaced by an earlier one.
+                let earlier =
+                    self.kept.take().filter(|_| outcome.is_err()).map(|kept| kept.outcome);
+                Break(last_outcome(failure.cause, failure.verdict, earlier, outcome))
             }
         }
     }

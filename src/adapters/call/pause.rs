@@ -1,20 +1,25 @@
 //! A server's hint that every call to its origin must wait out.
 
 use core::time::Duration;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::clock::Clock;
 use crate::controller::verdict::Verdict;
 use crate::nanos::nanos;
 use crate::retry::Retry;
 
-#[derive(Default)]
-pub(crate) struct Pause(Mutex<Option<Hint>>);
+/// One origin's place in a table of hints. A hint stays there until it is over, however many there are.
+#[derive(Clone, Default)]
+pub(crate) struct Pause {
+    hints: Arc<Mutex<HashMap<u64, Hint>>>,
+    pub(crate) origin: u64,
+}
 
+/// Times are in nanoseconds.
 #[derive(Clone, Copy)]
 struct Hint {
-    length: Duration,
-    /// In nanoseconds.
+    length: u64,
     end: u64,
     /// The call that received it could have waited that long.
     is_within_limit: bool,
@@ -30,34 +35,28 @@ impl Pause {
 
     /// Of two hints, the one that ends later holds. But one that is over `limit` never displaces or
     /// outlasts one that is not, because calls would ignore it and so send during the other.
-    pub(crate) fn begin(&self, length: Duration, limit: Duration, now: u64) {
-        let new = Hint {
-            length,
-            end: now.saturating_add(nanos(length)),
-            is_within_limit: length <= limit,
-        };
+    pub(crate) fn begin(&self, hint: Duration, limit: Duration, now: u64) {
+        let hints = &mut *self.lock();
+        // Before the table grows, it loses the hints that are over.
+        if hints.len() == hints.capacity() {
+            hints.retain(|_, hint| hint.end > now);
+            hints.reserve(hints.len());
+        }
+        let length = nanos(hint);
+        let new = Hint { length, end: now.saturating_add(length), is_within_limit: hint <= limit };
         let rank = |hint: Hint| (hint.end > now, hint.is_within_limit, hint.end);
-        let mut pause = self.lock();
-        *pause = pause.filter(|&old| rank(old) > rank(new)).or(Some(new));
+        if hints.get(&self.origin).is_none_or(|&old| rank(new) >= rank(old)) {
+            hints.insert(self.origin, new);
+        }
     }
 
     /// What is left of the pause, and the length of the hint that began it.
-    pub(crate) fn remaining(&self, now: impl FnOnce() -> u64) -> Option<(Duration, Duration)> {
-        let Hint { length, end, .. } = (*self.lock())?;
-        let left = end.checked_sub(now()).filter(|&left| left > 0);
-        if left.is_none() {
-            self.lock().take_if(|hint| hint.end == end);
-        }
-        Some((Duration::from_nanos(left?), length))
+    pub(crate) fn remaining(&self, now: u64) -> Option<(Duration, Duration)> {
+        let Hint { length, end, .. } = *self.lock().get(&self.origin)?;
+        (end > now).then(|| (Duration::from_nanos(end - now), Duration::from_nanos(length)))
     }
 
-    /// Whether there is a pause that no call has yet seen the end of.
-    #[cfg(feature = "http")]
-    pub(crate) fn is_set(&self) -> bool {
-        self.lock().is_some()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<Hint>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn lock(&self) -> MutexGuard<'_, HashMap<u64, Hint>> {
+        self.hints.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

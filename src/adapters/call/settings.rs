@@ -1,6 +1,7 @@
 //! What an adapter's builder methods set.
 
 use core::fmt;
+use core::sync::atomic::AtomicUsize;
 use core::time::Duration;
 use std::sync::Arc;
 use std::vec::Vec;
@@ -27,11 +28,13 @@ pub(crate) struct Settings<C, Q, R, E> {
     rules: Vec<Rule<Q, R, E>>,
     pub(crate) body_rules: Vec<BodyRule<R>>,
     listeners: Vec<Listener<R, E>>,
+    /// How much the waiting calls keep of their responses. Clones share the count.
+    pub(crate) kept_bytes: Arc<AtomicUsize>,
 }
 
 impl<C, Q, R, E> Settings<C, Q, R, E> {
     pub(crate) fn new(retry: Retry<C>) -> Self {
-        let (rules, body_rules, listeners) = Default::default();
+        let (rules, body_rules, listeners, kept_bytes) = Default::default();
         Self {
             retry,
             has_budget: true,
@@ -40,6 +43,7 @@ impl<C, Q, R, E> Settings<C, Q, R, E> {
             rules,
             body_rules,
             listeners,
+            kept_bytes,
         }
     }
 
@@ -54,9 +58,9 @@ impl<C, Q, R, E> Settings<C, Q, R, E> {
 
     pub(crate) fn add_response_rule(
         &mut self,
-        rule: impl Fn(&Q, &R) -> Verdict + Send + Sync + 'static,
+        rule: impl Fn(&Q, &R) -> Option<Verdict> + Send + Sync + 'static,
     ) {
-        self.rules.push(Arc::new(move |request, outcome| Some(rule(request, outcome.ok()?))));
+        self.rules.push(Arc::new(move |request, outcome| rule(request, outcome.ok()?)));
     }
 
     pub(crate) fn add_listener(
@@ -112,6 +116,7 @@ impl<C: Clone, Q, R, E> Clone for Settings<C, Q, R, E> {
             rules: self.rules.clone(),
             body_rules: self.body_rules.clone(),
             listeners: self.listeners.clone(),
+            kept_bytes: self.kept_bytes.clone(),
             ..*self
         }
     }

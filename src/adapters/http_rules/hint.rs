@@ -64,7 +64,7 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 }
 
 /// Whether the server named a time to come back, even one that has passed.
-pub(super) fn names_a_time(headers: &HeaderMap) -> bool {
+pub(crate) fn names_a_time(headers: &HeaderMap) -> bool {
     waits(headers).next().is_some()
 }
 

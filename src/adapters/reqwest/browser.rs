@@ -9,9 +9,9 @@ use bytes::Bytes;
 use reqwest_middleware::Error;
 use reqwest_middleware::reqwest::{self, Body, Client, Request, RequestBuilder, Response, Url};
 
+use crate::adapters::call::memory::MOST_PER_BODY;
 use crate::adapters::call::progress::Progress;
 use crate::adapters::http_rules::{RetryReport, is_error};
-use crate::adapters::transport::memory::{MOST_PER_BODY, Memory};
 
 pub(super) struct Reply {
     pub(super) response: Response,
@@ -22,7 +22,9 @@ impl Reply {
         Self { response }
     }
 
-    pub(super) async fn read_ahead(&mut self, _: &Memory) {}
+    pub(super) async fn read_ahead(&mut self, _: impl FnMut(usize) -> usize) {}
+
+    pub(super) fn detach(&mut self) {}
 
     pub(super) fn truncate(&mut self) -> bool {
         false

@@ -171,7 +171,6 @@ impl<C: Clock<Delay: SendUnlessWasm> + Send + Sync + 'static> Middleware for Ret
             request,
             stream: stream.map(Box::new),
             progress,
-            options,
             hedge,
             extensions,
             next,

@@ -4,7 +4,6 @@ use core::error::Error as StdError;
 use core::pin::{Pin, pin};
 use core::task::{Context, Poll, Waker};
 use core::{iter, mem};
-use std::boxed::Box;
 use std::io;
 use std::vec::Vec;
 
@@ -15,10 +14,11 @@ use reqwest_middleware::reqwest::{self, Body, Client, Request, Response, Respons
 
 use crate::adapters::call::before::before;
 use crate::adapters::call::kept::READ_AHEAD_TIMEOUT;
+use crate::adapters::call::memory::MOST_PER_BODY;
 use crate::adapters::call::progress::Progress;
 use crate::adapters::http_rules::RetryReport;
+use crate::adapters::transport::body::shrink;
 use crate::adapters::transport::errors;
-use crate::adapters::transport::memory::{Lease, MOST_PER_BODY, Memory, shrink};
 use crate::adapters::transport::response_body::ResponseBody;
 use crate::adapters::transport::upload::{Upload, may_take_long};
 
@@ -26,7 +26,7 @@ use crate::adapters::transport::upload::{Upload, may_take_long};
 pub(super) struct Reply {
     pub(super) response: Response,
     /// Taken out of the response, once a call has begun to read it.
-    body: Option<Box<(ResponseBody<Body>, Lease)>>,
+    body: Option<ResponseBody<Body>>,
 }
 
 impl Reply {
@@ -34,31 +34,36 @@ impl Reply {
         Self { response, body: None }
     }
 
-    pub(super) async fn read_ahead(&mut self, memory: &Memory) {
+    pub(super) async fn read_ahead(&mut self, room_for: impl FnMut(usize) -> usize) {
         let response = &mut self.response;
-        let (body, lease) = &mut **self.body.get_or_insert_with(|| {
+        let body = self.body.get_or_insert_with(|| {
             shrink(response.headers_mut());
             let body = ResponseBody::new(replace_body(response, Body::default()));
             if response.extensions().is_empty() {
                 // This frees the table that carried the URL.
                 *response.extensions_mut() = http::Extensions::new();
             }
-            Box::new((body, memory.lease()))
+            body
         });
-        body.read_ahead(|wanted| lease.grow(wanted)).await;
+        body.read_ahead(room_for).await;
     }
 
     pub(super) fn start_of_body(&self) -> &[u8] {
-        self.body.as_ref().map_or(&[], |taken| taken.0.start())
+        self.body.as_ref().map_or(&[], ResponseBody::start)
     }
 
     pub(super) fn truncate(&mut self) -> bool {
-        self.body.as_mut().is_some_and(|taken| taken.0.truncate())
+        self.body.as_mut().is_some_and(ResponseBody::truncate)
+    }
+
+    /// A middleware below may have put a permit in the extensions.
+    pub(super) fn detach(&mut self) {
+        self.response.extensions_mut().clear();
     }
 
     pub(super) fn into_response(mut self, report: RetryReport) -> Response {
-        if let Some(taken) = self.body {
-            replace_body(&mut self.response, Body::wrap(taken.0));
+        if let Some(body) = self.body {
+            replace_body(&mut self.response, Body::wrap(body));
         }
         self.response.extensions_mut().insert(report);
         self.response
@@ -100,14 +105,15 @@ pub(super) async fn start_of_body(mut response: Response) -> Bytes {
 
 pub(super) fn was_unsent(error: &reqwest::Error) -> bool {
     // `is_connect` is also true if the request's body came from a call that failed to connect.
-    error.is_request() && errors::was_unsent(&error.source(), false)
+    errors::was_unsent(error, false)
 }
 
 /// Whether reading a body failed on its way, and not in decoding what had arrived.
 pub(super) fn is_cut_body(error: &reqwest::Error) -> bool {
-    let mut causes = iter::successors(Some(error as &dyn StdError), |&cause| cause.source());
-    causes.any(|cause| cause.downcast_ref().is_some_and(reqwest::Error::is_body))
-        || error.is_decode() && errors::is_from_hyper(&error.source())
+    let causes = || iter::successors(Some(error as &dyn StdError), |&cause| cause.source());
+    // With a timeout, reqwest calls the `io::Error` of a decompressor an error of the body too.
+    let is_body = causes().filter_map(|cause| cause.downcast_ref()).any(reqwest::Error::is_body);
+    causes().any(errors::is_from_hyper) || is_body && !causes().any(|cause| cause.is::<io::Error>())
 }
 
 /// reqwest has no cache of its own.

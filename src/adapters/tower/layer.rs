@@ -24,7 +24,11 @@ use crate::send::SendUnlessWasm;
 /// It cannot tell which requests are safe to repeat, so it needs
 /// [`assume_idempotent`](Self::assume_idempotent) or [`copy_request`](Self::copy_request). By
 /// default it retries every error and accepts every response. On giving up, the caller gets the last
-/// response or error, which a call keeps while it waits.
+/// response or error, which a call keeps during its delay.
+///
+/// A response may hold a connection that the retry needs, so the call drops it before it waits for the
+/// service. If `max_elapsed` then passes, the call gives up with the error of its [`timeout`](Self::timeout).
+/// With no `timeout`, it goes on waiting and makes that one attempt. An error is kept until the deadline.
 ///
 /// `Request`, `Response` and `Error` are the types of the service that it wraps. `CAN_COPY` is false
 /// until the layer has been told what it may send twice. The service must be `Clone + Send +
@@ -110,22 +114,21 @@ impl<C, Request, Response, Error, const CAN_COPY: bool>
         "error.kind() == std::io::ErrorKind::TimedOut"
     );
 
-    /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
-    /// is. With several rules, any can accept it and the longest wait wins.
+    /// Asks `classify` what each response means. It returns a [`Verdict`], or an `Option` of one.
+    ///
+    /// [`Verdict::Stop`] accepts a response as it is, and so does `None` unless another rule has an
+    /// opinion. With several rules, any can accept it and the longest wait wins.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
     /// # let layer = holdoff::tower::RetryLayer::<_, String, String, std::io::Error, false>::new(retry);
-    /// let layer = layer.classify_response(|reply| match reply.as_str() {
-    ///     "BUSY" => holdoff::Verdict::Retry,
-    ///     _ => holdoff::Verdict::Stop,
-    /// });
+    /// let layer = layer.classify_response(|reply| (reply == "BUSY").then_some(holdoff::Verdict::Retry));
     /// ```
-    pub fn classify_response(
+    pub fn classify_response<V: Into<Option<Verdict>>>(
         mut self,
-        classify: impl Fn(&Response) -> Verdict + Send + Sync + 'static,
+        classify: impl Fn(&Response) -> V + Send + Sync + 'static,
     ) -> Self {
-        self.settings.add_response_rule(move |_, response| classify(response));
+        self.settings.add_response_rule(move |_, response| classify(response).into());
         self
     }
 

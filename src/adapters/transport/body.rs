@@ -6,6 +6,7 @@ use core::task::{Context, Poll};
 use std::boxed::Box;
 
 use bytes::{Buf, Bytes};
+use http::{HeaderMap, HeaderValue};
 use http_body::{Body, Frame, SizeHint};
 
 pub(crate) type BoxError = Box<dyn Error + Send + Sync>;
@@ -26,4 +27,16 @@ pub(crate) fn plus(hint: &SizeHint, bytes: usize) -> SizeHint {
         sum.set_upper(upper.saturating_add(bytes as u64));
     }
     sum
+}
+
+/// Frees what `headers` do not need. A map has room to spare, which its clone has not. hyper's
+/// header values point into its read buffer, and keep all of that alive.
+pub(crate) fn shrink(headers: &mut HeaderMap) {
+    *headers = headers.clone();
+    for value in headers.values_mut() {
+        if let Ok(mut copy) = HeaderValue::from_bytes(value.as_bytes()) {
+            copy.set_sensitive(value.is_sensitive());
+            *value = copy;
+        }
+    }
 }

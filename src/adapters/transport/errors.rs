@@ -1,21 +1,21 @@
 //! What a failure to reach a server means.
 //!
 //! The types of these errors are private to their libraries, or belong to ones that we do not
-//! depend on, so they are known by their `Debug` text. Each rule is anchored to the full name of a
-//! library's error, so neither a service's own error nor a server's text can match it.
-//! `tests/downstream` checks the real ones.
+//! depend on, so they are known by their `Debug` text. That text counts only if the error itself is a
+//! library's, and not if it wraps or quotes one. `tests/downstream` checks the real ones.
 
-use core::fmt::Debug;
-use std::format;
+use core::fmt::{self, Debug, Write};
+use std::string::String;
 
-/// The outermost of these decides, since it may wrap the error of a body that came from elsewhere.
 const LIBRARIES: &[&str] = &[
-    "hyper_util::client::legacy::Error(",
-    "tonic::transport::Error(",
-    "hyper::Error(",
-    "reqwest::Error { kind: Builder",
-    "reqwest::Error { kind: Redirect",
+    "hyper_util::client::legacy::Error",
+    "tonic::transport::Error",
+    "hyper::Error",
+    "reqwest::Error",
 ];
+
+/// No more of an error's text is read than this, which leaves room for a long URL before the cause.
+const LONGEST_TEXT: usize = 16 * 1024;
 
 const NEVER_CONNECTED: &[&str] = &[
     "hyper_util::client::legacy::Error(Connect",
@@ -44,7 +44,7 @@ const UNUSABLE_REQUEST: &[&str] = &[
 const LASTING_CAUSES: &[&str] = &[
     // rustls, then OpenSSL: a certificate that is not trusted, and a port that does not speak TLS.
     " InvalidCertificate(",
-    " InvalidMessage(InvalidContentType)",
+    " InvalidMessage(InvalidContentType",
     "reason: \"certificate verify failed\"",
     "reason: \"wrong version number\"",
     // hyper-util's proxies and its connector.
@@ -55,40 +55,52 @@ const LASTING_CAUSES: &[&str] = &[
 
 /// Whether the error will not pass by itself.
 pub(crate) fn is_lasting(error: &impl Debug) -> bool {
-    let text = format!("{error:?}");
-    let error = library_error(&text);
-    is_one_of(UNUSABLE_REQUEST, error)
-        || is_one_of(NEVER_CONNECTED, error)
-            && LASTING_CAUSES.iter().any(|cause| error.contains(cause))
+    let text = library_text(error);
+    is_one_of(UNUSABLE_REQUEST, &text)
+        || is_one_of(NEVER_CONNECTED, &text)
+            && LASTING_CAUSES.iter().any(|cause| text.contains(cause))
 }
 
 /// Whether the request never left the client. `is_body_unread` is true if it has a body, and the
 /// client has taken none of that.
 pub(crate) fn was_unsent(error: &impl Debug, is_body_unread: bool) -> bool {
-    let text = format!("{error:?}");
-    let error = library_error(&text);
-    is_one_of(NEVER_CONNECTED, error)
-        || error.starts_with(GIVEN_BACK)
-        || is_body_unread && is_one_of(CANCELED, error)
+    let text = library_text(error);
+    is_one_of(NEVER_CONNECTED, &text)
+        || text.starts_with(GIVEN_BACK)
+        || is_body_unread && is_one_of(CANCELED, &text)
 }
 
 /// Whether hyper gave the error, as it does when a connection breaks.
 #[cfg(all(feature = "reqwest", not(all(target_family = "wasm", target_os = "unknown"))))]
-pub(crate) fn is_from_hyper(error: &impl Debug) -> bool {
-    library_error(&format!("{error:?}")).starts_with("hyper::Error(")
+pub(crate) fn is_from_hyper(error: impl Debug) -> bool {
+    library_text(&error).starts_with("hyper::Error(")
 }
 
-/// `text` from the first library's error that is not inside a string, or else nothing.
-fn library_error(text: &str) -> &str {
-    let (mut is_quoted, mut is_escaped) = (false, false);
-    for (at, character) in text.char_indices() {
-        if !is_quoted && is_one_of(LIBRARIES, &text[at..]) {
-            return &text[at..];
+/// The start of a library's error as one line of text, or nothing for any other error. For reqwest's
+/// failure to send a request, it is the text of the cause.
+fn library_text(error: &dyn Debug) -> String {
+    let mut start = Start(String::new());
+    // With `#`, `anyhow` shows the error that it holds, and not its message and a backtrace.
+    let _ = write!(start, "{error:#?}");
+    let text = match start.0.strip_prefix("reqwest::Error {\n    kind: Request,") {
+        Some(fields) => fields.split_once("\n    source: ").map_or("", |(_, cause)| cause),
+        None => &start.0,
+    };
+    text.replace(",\n", ", \n").replace("{\n", "{ \n").lines().map(str::trim_start).collect()
+}
+
+/// Takes the pieces of a `Debug` text, and fails as soon as the rest is of no use.
+struct Start(String);
+
+impl Write for Start {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        // A type writes its name as a piece of its own, which a text that quotes it does not.
+        let is_foreign = self.0.is_empty() && !LIBRARIES.contains(&piece);
+        if is_foreign || self.0.len() + piece.len() > LONGEST_TEXT {
+            return Err(fmt::Error);
         }
-        is_quoted ^= character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
+        self.0.write_str(piece)
     }
-    ""
 }
 
 fn is_one_of(starts: &[&str], error: &str) -> bool {

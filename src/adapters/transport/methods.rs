@@ -4,23 +4,23 @@
 /// the `HttpOptions`, code that makes the adapter for the examples, and where it can read bodies.
 macro_rules! http_methods {
     ($request:ty, $response:ty, $($options:ident).+, $new:literal $(, #[$has_bodies:meta])?) => {
-        /// Replaces the adapter's own rule for responses. [`Verdict::Stop`] accepts a response as it
-        /// is. With several rules, any can accept it and the longest wait wins.
+        /// Asks `classify` what each response means. It returns a [`Verdict`], or an `Option` of one.
+        ///
+        /// `None` leaves that response to the adapter's own rule, so return it for every response that you
+        /// have no opinion on. [`Verdict::Stop`] accepts a response as it is. With several rules, any can
+        /// accept it and the longest wait wins.
         ///
         /// ```
         /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
         #[doc = concat!("# let adapter = ", $new, ";")]
-        /// let adapter = adapter.classify_response(|response| match response.status().as_u16() {
-        ///     404 => holdoff::Verdict::Retry,
-        ///     _ => holdoff::http::classify(response.status(), response.headers()),
-        /// });
+        /// let adapter =
+        ///     adapter.classify_response(|response| (response.status() == 404).then_some(holdoff::Verdict::Retry));
         /// ```
-        pub fn classify_response(
-            mut self,
-            classify: impl Fn(&$response) -> Verdict + Send + Sync + 'static,
+        pub fn classify_response<V: Into<Option<Verdict>>>(
+            self,
+            classify: impl Fn(&$response) -> V + Send + Sync + 'static,
         ) -> Self {
-            self.settings.add_response_rule(move |_, response| classify(response));
-            self
+            self.classify_exchange(move |_, response| classify(response))
         }
 
         /// Like [`classify_response`](Self::classify_response), for a rule that needs the request too.
@@ -28,16 +28,14 @@ macro_rules! http_methods {
         /// ```
         /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());
         #[doc = concat!("# let adapter = ", $new, ";")]
-        /// let adapter = adapter.classify_exchange(|request, response| match request.method().as_str() {
-        ///     "DELETE" => holdoff::Verdict::Stop,
-        ///     _ => holdoff::http::classify(response.status(), response.headers()),
-        /// });
+        /// let adapter =
+        ///     adapter.classify_exchange(|request, _| (request.method() == "DELETE").then_some(holdoff::Verdict::Stop));
         /// ```
-        pub fn classify_exchange(
+        pub fn classify_exchange<V: Into<Option<Verdict>>>(
             mut self,
-            classify: impl Fn(&$request, &$response) -> Verdict + Send + Sync + 'static,
+            classify: impl Fn(&$request, &$response) -> V + Send + Sync + 'static,
         ) -> Self {
-            self.settings.add_response_rule(classify);
+            self.settings.add_response_rule(move |request, response| classify(request, response).into());
             self
         }
 
@@ -47,8 +45,11 @@ macro_rules! http_methods {
         ///
         /// `classify` sees only a response that would otherwise be retried, within the policy's limits.
         /// No other is read or delayed. It gets the first 64 KiB of the body, or what arrives within a
-        /// second, or what fits in the 8 MiB that all waiting calls share. If it ends the call, you can
-        /// still read the whole body.
+        /// second. If it ends the call, you can still read the whole body.
+        ///
+        /// So it cannot start a retry. For a status that is final unless its body says otherwise, such as
+        /// S3's 400 or GitHub's 403, retry that status with [`classify_response`](Self::classify_response),
+        /// and return `Stop` here for its other bodies.
         ///
         /// The reqwest middleware lacks this in a browser, where reqwest cannot put back a body that it
         /// has read.
@@ -68,11 +69,14 @@ macro_rules! http_methods {
         }
 
         /// Also resends a request that is not idempotent, such as a POST, if the server did not process
-        /// it. That is after a 429, a 529 or `x-should-retry: true`, and when the request never left
-        /// the client. It is never after a timeout or any other 5xx.
+        /// it. That is after a 429, a 529, or a 403 that names a time to come back, and when the request
+        /// never left the client. It is never after a timeout or any other status, even with
+        /// `x-should-retry: true`.
         ///
-        /// Do not use this with a client that follows redirects, if the server redirects a POST that it
-        /// has handled. A failure of the redirected request would look like a rejection of the POST.
+        /// A server may handle a POST and then redirect. So the middleware takes no response from another
+        /// URL for a rejection. reqwest does not report a redirect back to the same URL, or one whose
+        /// connection fails, so also give the client `redirect::Policy::none()`. In a tower stack, follow
+        /// redirects above the retry layer.
         ///
         /// ```
         /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());

@@ -9,7 +9,8 @@ use std::vec::Vec;
 use crate::adapters::call::pause::Pause;
 use crate::controller::budget::Budget;
 
-const MOST_ORIGINS: usize = 1024;
+/// How many budgets that no call is using are kept when room is made.
+const MOST_IDLE: usize = 768;
 
 /// Scheme, host and port.
 pub(crate) struct Origin<'a>(pub(crate) &'a str, pub(crate) &'a str, pub(crate) Option<u16>);
@@ -30,63 +31,54 @@ impl Hash for Origin<'_> {
 
 /// Clones share their origins.
 #[derive(Clone, Default)]
-pub(crate) struct Origins(Arc<Mutex<Table>>);
-
-#[derive(Default)]
-struct Table {
-    /// The key is a randomly keyed hash of the origin, so a lookup copies no host name.
-    entries: BTreeMap<u64, Entry>,
+pub(crate) struct Origins {
+    /// An origin is known by a randomly keyed hash, so that a lookup copies no host name.
     hasher: RandomState,
-    lookups: u64,
+    budgets: Arc<Mutex<Budgets>>,
+    pauses: Pause,
 }
 
-struct Entry {
-    budget: Arc<Budget>,
-    pause: Arc<Pause>,
-    last_lookup: u64,
+#[derive(Default)]
+struct Budgets {
+    /// Each budget, and the number of the lookup that last asked for it.
+    entries: BTreeMap<u64, (Arc<Budget>, u64)>,
+    lookups: u64,
+    /// How many entries were left when room was last made.
+    survivors: usize,
 }
 
 impl Origins {
     pub(crate) fn budget(&self, origin: &Origin<'_>) -> Arc<Budget> {
-        self.look_up(origin, |entry| Arc::clone(&entry.budget))
-    }
-
-    pub(crate) fn pause(&self, origin: &Origin<'_>) -> Arc<Pause> {
-        self.look_up(origin, |entry| Arc::clone(&entry.pause))
-    }
-
-    fn look_up<T>(&self, origin: &Origin<'_>, read: impl FnOnce(&Entry) -> T) -> T {
-        let table = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = table.hasher.hash_one(origin);
-        if table.entries.len() == MOST_ORIGINS && !table.entries.contains_key(&key) {
-            table.make_room();
+        let key = self.hasher.hash_one(origin);
+        let budgets = &mut *self.budgets.lock().unwrap_or_else(PoisonError::into_inner);
+        if budgets.entries.len() >= budgets.survivors.max(MOST_IDLE) * 4 / 3 {
+            budgets.make_room();
         }
-        table.lookups += 1;
-        let new = || Entry {
-            budget: Arc::new(Budget::standard()),
-            pause: Arc::default(),
-            last_lookup: 0,
-        };
-        let entry = table.entries.entry(key).or_insert_with(new);
-        entry.last_lookup = table.lookups;
-        read(entry)
+        budgets.lookups += 1;
+        let (budget, last_lookup) = budgets.entries.entry(key).or_default();
+        *last_lookup = budgets.lookups;
+        Arc::clone(budget)
+    }
+
+    pub(crate) fn pause(&self, origin: &Origin<'_>) -> Pause {
+        let mut pause = self.pauses.clone();
+        pause.origin = self.hasher.hash_one(origin);
+        pause
     }
 }
 
-impl Table {
-    /// Forgets a quarter of the origins. Those that are healthy and have no call go
-    /// first, and then the ones that were used longest ago.
+impl Budgets {
+    /// Forgets only budgets that no call is using. The full ones go first, since a new one is the
+    /// same, and then the ones that were used longest ago.
     fn make_room(&mut self) {
-        let worth = |entry: &Entry| {
-            let has_call =
-                Arc::strong_count(&entry.budget) > 1 || Arc::strong_count(&entry.pause) > 1;
-            (has_call || !entry.budget.is_full() || entry.pause.is_set(), entry.last_lookup)
-        };
+        let idle = self.entries.iter().filter(|(_, (budget, _))| Arc::strong_count(budget) == 1);
         let mut ranked: Vec<_> =
-            self.entries.iter().map(|(key, entry)| (worth(entry), *key)).collect();
-        for (_, key) in ranked.select_nth_unstable(MOST_ORIGINS / 4).0 {
+            idle.map(|(&key, (budget, lookup))| (!budget.is_full(), *lookup, key)).collect();
+        ranked.sort_unstable();
+        for (.., key) in ranked.iter().rev().skip(MOST_IDLE) {
             self.entries.remove(key);
         }
+        self.survivors = self.entries.len();
     }
 }
 
@@ -109,7 +101,7 @@ mod tests {
             if host % 500 == 0 {
                 assert_eq!(budget(&origins, "busy").available(), 99);
             }
-            assert!(origins.0.lock().unwrap().entries.len() <= MOST_ORIGINS);
+            assert!(origins.budgets.lock().unwrap().entries.len() <= 1024);
         }
     }
 

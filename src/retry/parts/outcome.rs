@@ -43,6 +43,12 @@ pub trait ValueHook<T, E>: Sealed {
     /// The reverse of `wrap`.
     #[doc(hidden)]
     fn unwrap(&self, error: Self::Error) -> Option<E>;
+
+    /// Whether `last` may hold a connection or a permit that the next attempt needs.
+    #[doc(hidden)]
+    fn may_block_retry(&self, _last: &Self::Error) -> bool {
+        false
+    }
 }
 
 impl<T, E> ValueHook<T, E> for () {
@@ -85,6 +91,10 @@ impl<T, E, P: FnMut(&T) -> Verdict> ValueHook<T, E> for ClassifyValue<P> {
             Verdict::Stop => Ok(value),
             verdict => Err((PollError::NotReady(value), Some(verdict))),
         }
+    }
+
+    fn may_block_retry(&self, last: &Self::Error) -> bool {
+        matches!(last, PollError::NotReady(_)) && core::mem::needs_drop::<T>()
     }
 
     fn wrap(&self, error: E) -> Self::Error {

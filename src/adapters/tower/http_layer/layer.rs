@@ -40,7 +40,8 @@ use crate::send::SendUnlessWasm;
 /// [`Policy`](crate::Policy) in its extensions.
 ///
 /// The final errors are those of hyper-util, tonic and reqwest for an untrusted certificate, a port that
-/// does not speak TLS, a proxy that refuses the password and a URL that cannot be used.
+/// does not speak TLS, a proxy that refuses the password and a URL that cannot be used. The layer knows
+/// those libraries' errors when they are boxed too, but not inside an error type of your own.
 ///
 /// A resent body is identical, trailers included. One that fails, panics or passes the
 /// [`replay_limit`](Self::replay_limit) is not sent again.
@@ -132,7 +133,7 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     /// | `grpc-retry-pushback-ms` | replaces the wait, and restarts the backoff | is the least that the wait can be |
     /// | a pushback that is negative or unreadable | means no retry | the same |
     /// | the deadline | covers all attempts | the same |
-    /// | a request larger than the buffer | is not retried | the same; the buffer is 64 KiB, or `replay_limit` |
+    /// | a request larger than the buffer | is not retried | the same; the buffer holds a message of 4 MiB, or `replay_limit` |
     /// | throttling | fails the call at once | makes it wait, unless you call `.fail_fast()` |
     /// | hedging | can replace retrying | is not in the layer |
     /// | `grpc-previous-rpc-attempts` | is sent | is not; the response has a `RetryReport` |
@@ -156,6 +157,8 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
     ) -> Self {
         let mut layer = Self::new(retry);
         layer.rules.grpc = Some(Arc::new(is_idempotent));
+        // The largest message that a server accepts by default, and the five bytes before it.
+        layer.rules.replay_limit = 4 * 1024 * 1024 + 5;
         layer
     }
 
@@ -213,8 +216,8 @@ impl<C, B, E> HttpRetryLayer<C, B, E> {
         self
     }
 
-    /// Records at most this much of a request's body, in place of 64 KiB. Recording never delays
-    /// the sending. A larger body is sent again only if its attempt failed before that much of
+    /// Records at most this much of a request's body, in place of 64 KiB, or 4 MiB for gRPC. Recording
+    /// copies those bytes, and does not wait for them. A larger body is sent again only if its attempt failed before that much of
     /// it had been read, as when the connection is refused.
     ///
     /// ```
