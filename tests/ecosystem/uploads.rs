@@ -79,3 +79,18 @@ async fn an_upload_that_the_sockets_buffers_took_at_once_has_time_to_arrive() {
         }
     }
 }
+
+/// The manual tells users to leave `read_timeout` out for long uploads.
+#[tokio::test]
+async fn reqwests_read_timeout_cuts_an_upload_that_advances() {
+    let drain = async |body: axum::body::Body| drop(body.collect().await);
+    let url = crate::servers::serve(axum::Router::new().fallback(drain)).await;
+    let endless = stream::unfold((), async |()| {
+        sleep(Duration::from_millis(1)).await;
+        Some((std::io::Result::Ok("row"), ()))
+    });
+    let client = reqwest::Client::builder().no_proxy().read_timeout(Duration::from_millis(100));
+    let sent = client.build().unwrap().put(url).body(Body::wrap_stream(endless)).send();
+    let ended = tokio::time::timeout(Duration::from_secs(60), sent).await;
+    assert!(ended.unwrap().unwrap_err().is_timeout());
+}

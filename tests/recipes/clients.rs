@@ -58,35 +58,60 @@ recipe! {
 recipe! {
     llm_client, "llm_client",
 
-    use holdoff::{ManualClock, StopReason};
+    use holdoff::ManualClock;
 
-    /// Gives how many requests the call took.
-    async fn call(case: &Case<ManualClock>, status: u16, body: &'static str) -> u32 {
-        let ((url, requests), client) = (answering(status, "", body).await, llm_client(case.retry.clone()).unwrap());
+    /// Makes a call under the example's policy. Gives how many requests it took, and its waits.
+    async fn call(status: u16, hint: &'static str, error: Value) -> (u32, Vec<Duration>) {
+        let body: &str = json!({ "error": error }).to_string().leak();
+        let ((url, requests), clock) = (answering(status, hint, body).await, ManualClock::new());
+        let client = llm_client(Retry::new(POLICY, clock.clone())).unwrap();
         let response = client.post(url).body("Hello").send().await.unwrap();
         assert_eq!((response.status().as_u16(), response.text().await.unwrap()), (status, body.into()));
-        requests.load(Relaxed)
+        (requests.load(Relaxed), clock.schedule())
+    }
+
+    fn gemini_quota(id: &str) -> Value {
+        json!({ "code": 429, "details": [{ "violations": [{ "quotaId": id }] }, { "retryDelay": "41s" }] })
     }
 
     #[tokio::test]
-    async fn an_empty_account_takes_one_request_and_an_overloaded_server_is_retried() {
-        for case in cases(ManualClock::new) {
-            assert_eq!(call(&case, 429, r#"{"error": {"type": "insufficient_quota"}}"#).await, 1);
-            case.assert_stopped_at_once(StopReason::Permanent);
-            call(&case, 529, r#"{"type": "error", "error": {"type": "overloaded_error"}}"#).await;
-            case.assert_reached_its_limit();
+    async fn a_call_that_can_never_succeed_takes_one_request() {
+        for error in [
+            json!({ "type": "insufficient_quota" }),
+            json!({ "type": "tokens", "code": "rate_limit_exceeded", "message": "Request too large for a model" }),
+            json!({ "type": "rate_limit_error", "details": { "error_code": "enforced_spend_limit_reached" } }),
+            gemini_quota("GenerateRequestsPerDayPerProjectPerModel-FreeTier"),
+        ] {
+            assert_eq!(call(429, "1", error).await, (1, vec![]));
+        }
+        assert_eq!(call(400, "", json!({})).await.0, 1);
+    }
+
+    #[tokio::test]
+    async fn what_the_sdks_retry_gets_three_attempts_and_keeps_to_a_hint() {
+        for status in [408, 409, 429, 500, 501, 503, 529] {
+            let (requests, waits) = call(status, "20", json!({ "type": "unheard_of" })).await;
+            assert!(requests == 3 && waits.iter().all(|wait| wait.as_secs() >= 20), "{status}: {waits:?}");
         }
     }
 
     #[tokio::test]
     async fn a_wait_in_the_body_is_a_hint() {
-        for case in cases(ManualClock::new) {
-            let requests = call(&case, 429, r#"[{"error": {"details": [{}, {"retryDelay": "41s"}]}}]"#).await;
-            match case.retry.policy().elapsed_limit() {
-                Some(_) => case.assert_stopped_at_once(StopReason::HintTooLong),
-                None => assert!(requests == 4 && case.ending().1.as_secs() >= 3 * 41),
-            }
+        let error = gemini_quota("GenerateRequestsPerMinutePerProjectPerModel-FreeTier");
+        let in_array = json!([{ "error": error }]).to_string();
+        assert_eq!(judge(in_array.as_bytes()), Some(Verdict::RetryAfter(Duration::from_secs(41))));
+        let (requests, waits) = call(429, "", error).await;
+        assert!(requests == 3 && waits.iter().all(|wait| wait.as_secs() >= 41), "{waits:?}");
+    }
+
+    #[tokio::test]
+    async fn one_models_quota_does_not_delay_a_call_to_another() {
+        let ((url, requests), clock) = (answering(429, "50", "").await, ManualClock::new());
+        let client = llm_client(Retry::new(POLICY.max_attempts(1), clock.clone())).unwrap();
+        for model in ["large", "small"] {
+            client.post(format!("{url}{model}")).send().await.unwrap();
         }
+        assert_eq!((requests.load(Relaxed), clock.schedule()), (2, vec![]));
     }
 
     #[test]
