@@ -50,7 +50,7 @@ impl Policy {
             (RetryController::after(self, failures.saturating_sub(1), seed), nanos(elapsed));
         let decision = run.on_failure(self, verdict, elapsed, seed);
         let is_late = |limit| elapsed >= limit - limit / LAST_CHANCE_DIVISOR;
-        if run.usage.is_last_chance && self.max_elapsed.is_some_and(is_late) {
+        if run.is_last_chance && self.max_elapsed.is_some_and(is_late) {
             return Decision::Stop(StopReason::Deadline);
         }
         decision

@@ -134,7 +134,7 @@ impl<'a, C, F, L, U, K> Blocking<'a, C, F, Hooks<L, U, K>> {
 
 impl<'a, C, F> Blocking<'a, C, F> {
     pub(super) fn new(retry: &'a Retry<C>, operation: F) -> Self {
-        Self { attempts: Attempts::unstarted(retry), operation }
+        Self { attempts: Attempts::new(retry), operation }
     }
 }
 

@@ -106,6 +106,23 @@ impl<C> Retry<C> {
         Self { budget: BudgetRef { borrowed: None, shared: Some(budget) }, ..self }
     }
 
+    /// A copy that follows another policy. It has the same clock and seed, and shares the budget and the
+    /// observer.
+    ///
+    /// ```
+    /// # use holdoff::{ManualClock, Policy, Retry};
+    /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
+    /// let patient = retry.with_policy(Policy::DEFAULT.max_attempts(10));
+    /// assert_eq!(patient.blocking(|| Err::<(), _>("down")).run().unwrap_err().attempts(), 10);
+    /// assert_eq!(retry.clock().schedule().len(), 9);
+    /// ```
+    pub fn with_policy(&self, policy: Policy) -> Self
+    where
+        C: Clone,
+    {
+        Self { policy, ..self.clone() }
+    }
+
     /// The policy that runs follow.
     ///
     /// ```
@@ -207,11 +224,14 @@ impl<C> Retry<C> {
     where
         C: TimeSource,
     {
-        Attempts::started(self)
+        let mut attempts = Attempts::new(self);
+        attempts.session.begin_attempt();
+        attempts
     }
 
     /// Like [`attempts`](Self::attempts), but it owns the `Retry`, so it fits a field, a map or a
-    /// `'static` stream.
+    /// `'static` stream. It may be stored long before it is used, so its time limit counts from its first
+    /// failure, or from its first call to `wait` if that comes sooner.
     ///
     /// ```
     /// # use holdoff::{ManualClock, Policy, Retry};
@@ -225,7 +245,7 @@ impl<C> Retry<C> {
     where
         C: TimeSource,
     {
-        Attempts::started(self)
+        Attempts::new(self)
     }
 }
 

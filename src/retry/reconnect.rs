@@ -3,6 +3,7 @@
 use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll, ready};
+use core::time::Duration;
 
 use futures_core::{FusedStream, Stream};
 
@@ -34,6 +35,9 @@ pin_project_lite::pin_project! {
         #[pin]
         stream: Option<St>,
         end_error: Option<fn() -> E>,
+        idle_timeout: Option<(Duration, fn() -> E)>,
+        // When the wait for the next item began, in nanoseconds.
+        silent_since: u64,
         progress: P,
     }
 }
@@ -47,8 +51,9 @@ impl<R: AsRetry<Clock: Clock>, F, Fut, L, K, S> Run<R, F, Fut, Hooks<L, (), K>, 
     /// hangs up is not flooded. They start over only after the stream has stayed open for
     /// [`reset_after`](crate::Policy::reset_after), which is 10 seconds unless set.
     ///
-    /// [`timeout`](Self::timeout) bounds the opening only. [`cancel_on`](Self::cancel_on) also ends
-    /// a stream that is open, with no last item.
+    /// [`timeout`](Self::timeout) bounds the opening only, so also set
+    /// [`idle_timeout`](Reconnect::idle_timeout), or a peer that goes silent is waited on for ever.
+    /// [`cancel_on`](Self::cancel_on) also ends a stream that is open, with no last item.
     ///
     /// ```
     /// # use futures_util::{StreamExt, stream};
@@ -65,7 +70,8 @@ impl<R: AsRetry<Clock: Clock>, F, Fut, L, K, S> Run<R, F, Fut, Hooks<L, (), K>, 
         St: Stream<Item = Result<T, E>>,
     {
         self.session.controller.expect_connections();
-        Reconnect { opener: Some(self), stream: None, end_error: None, progress: |_| true }
+        let (opener, stream, end_error, idle_timeout) = (Some(self), None, None, None);
+        Reconnect { opener, stream, end_error, idle_timeout, silent_since: 0, progress: |_| true }
     }
 }
 
@@ -86,8 +92,32 @@ impl<O, St, E, P> Reconnect<O, St, E, P> {
         Self { end_error: Some(error), ..self }
     }
 
-    /// Lets only some items reset the limits. Use it for a server that sends a greeting and may then
-    /// hang up. The other items are still yielded.
+    /// Reconnects when an open stream has been waited on for `limit` with no item.
+    ///
+    /// Only the time spent waiting for an item counts, so a slow consumer causes no timeout. The silence
+    /// does not count toward [`reset_after`](crate::Policy::reset_after), so a peer that is always silent
+    /// uses up the attempts. It does count toward `max_elapsed`, but that never ends an open stream.
+    ///
+    /// `error()` stands for the silence in `on_retry` and in a last `Err` item. It is not classified.
+    ///
+    /// ```
+    /// # use holdoff::{AnyClock, Policy, Retry};
+    /// # use futures_util::{StreamExt, stream};
+    /// # use std::time::Duration;
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() {
+    /// # let retry = Retry::new(Policy::DEFAULT, AnyClock::from_sleep(tokio::time::sleep));
+    /// let subscribe = || async { Ok(stream::pending::<Result<(), _>>()) };
+    /// let events = retry.run(subscribe).reconnecting().idle_timeout(Duration::from_secs(30), || "silent");
+    /// assert_eq!(events.plain().collect::<Vec<_>>().await, [Err("silent")]);
+    /// # }
+    /// ```
+    pub fn idle_timeout(self, limit: Duration, error: fn() -> E) -> Self {
+        Self { idle_timeout: Some((limit, error)), ..self }
+    }
+
+    /// Lets only some items reset the limits. Leave out a greeting, and a goodbye such as a WebSocket's
+    /// Close frame, or a server that sends only those is never given up on. They are still yielded.
     ///
     /// ```
     /// # use holdoff::{ManualClock, Policy, Retry};
@@ -102,8 +132,8 @@ impl<O, St, E, P> Reconnect<O, St, E, P> {
         N: FnMut(&T) -> bool,
         St: Stream<Item = Result<T, E>>,
     {
-        let Self { opener, stream, end_error, .. } = self;
-        Reconnect { opener, stream, end_error, progress: is_progress }
+        let Self { opener, stream, end_error, idle_timeout, silent_since, .. } = self;
+        Reconnect { opener, stream, end_error, idle_timeout, silent_since, progress: is_progress }
     }
 
     /// Gives up with the last error itself, and not a [`RetryError`] around it. Call this last.
@@ -140,28 +170,48 @@ where
             let rejected = match this.stream.as_mut().as_pin_mut() {
                 None => match ready!(opener.as_mut().poll_attempt(cx)) {
                     Ok(Ok(stream)) => {
-                        opener.session().connect();
+                        opener.parts().0.connect();
                         this.stream.set(Some(stream));
                         continue;
                     }
                     Ok(Err(rejected)) => rejected,
                     Err(gave_up) => break Some(gave_up),
                 },
-                Some(_) if opener.as_mut().signal().poll_fired(cx) => break None,
-                Some(stream) => match (ready!(stream.poll_next(cx)), *this.end_error) {
-                    (Some(Ok(item)), _) => {
-                        if (this.progress)(&item) {
-                            opener.session().progress();
-                        }
-                        return Poll::Ready(Some(Ok(item)));
-                    }
-                    (Some(Err(error)), _) => Rejected::Error(error),
-                    (None, Some(end_error)) => Rejected::Unclassified(end_error()),
-                    (None, None) => {
-                        opener.session().succeed();
+                Some(stream) => {
+                    let (session, mut timer, signal) = opener.as_mut().parts();
+                    if signal.poll_fired(cx) {
                         break None;
                     }
-                },
+                    let is_idle = timer.as_mut().has_just_fired(cx);
+                    match (stream.poll_next(cx), *this.end_error) {
+                        (Poll::Ready(Some(Ok(item))), _) => {
+                            timer.stop();
+                            if (this.progress)(&item) {
+                                session.progress();
+                            }
+                            return Poll::Ready(Some(Ok(item)));
+                        }
+                        (Poll::Ready(Some(Err(error))), _) => Rejected::Error(error),
+                        (Poll::Ready(None), Some(error)) => Rejected::Unclassified(error()),
+                        (Poll::Ready(None), None) => {
+                            session.succeed();
+                            break None;
+                        }
+                        (Poll::Pending, _) => {
+                            let Some((limit, error)) = *this.idle_timeout else {
+                                return Poll::Pending;
+                            };
+                            if !is_idle {
+                                ready!(timer.poll_or_start(cx, || {
+                                    *this.silent_since = session.clock().now_nanos();
+                                    session.clock().timeout(limit)
+                                }));
+                            }
+                            session.controller.discount_silence(&session.retry, *this.silent_since);
+                            Rejected::Unclassified(error())
+                        }
+                    }
+                }
             };
             this.stream.set(None);
             if let Err(gave_up) = opener.back_off(cx, rejected) {

@@ -252,3 +252,15 @@ async fn a_pause_holds_however_many_other_origins_ask_for_one() {
         assert!(call(&client, "POST", MODEL_URL, SECOND * 3).await.1 >= SECOND * 47);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_pause_is_waited_out_once_on_a_clock_that_stands_still_while_it_sleeps() {
+    for adapter in ADAPTERS {
+        let retry = holdoff::Retry::new(Policy::DEFAULT, holdoff::AnyClock::from_sleep(sleep));
+        let model = handler(|_| async { respond(429, &[("retry-after", "50")]) });
+        let options = Options { pause_on_hint: true, ..Options::default() };
+        let client = adapter.client(retry, options, Some(model));
+        call(&client, "POST", MODEL_URL, Duration::ZERO).await;
+        assert!(call(&client, "POST", MODEL_URL, Duration::ZERO).await.1 < SECOND * 60);
+    }
+}

@@ -51,3 +51,25 @@ fn a_sleep_function_gets_each_wait_and_is_made_to_yield_and_to_survive_any_lengt
     assert!(pollster::block_on(run).is_err());
     assert_eq!(waits.try_iter().collect::<Vec<_>>(), [0, 1, 2, 4].map(secs));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_time_limit_ends_a_run_whose_clock_stands_still_while_it_sleeps() {
+    let policy = DOUBLING.max_elapsed(secs(30));
+    let retry = Retry::new(policy, AnyClock::from_sleep(tokio::time::sleep));
+    let fail = || ready(Err::<(), _>("down"));
+    let held_back = retry.clone().shared_budget(holdoff::Budget::new(0, 0.0).into());
+    let mut attempts = retry.attempts();
+    let by_hand = loop {
+        if let Err(error) = attempts.record(fail().await) {
+            break error;
+        }
+        attempts.wait().await;
+    };
+    for error in [
+        by_hand,
+        retry.run(fail).await.unwrap_err(),
+        held_back.run(fail).wait_for_budget().await.unwrap_err(),
+    ] {
+        assert_eq!(error.waited(), secs(1 + 2 + 4 + 8 + 8));
+    }
+}

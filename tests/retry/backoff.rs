@@ -198,3 +198,13 @@ fn decorrelated_with_no_room_to_grow_acts_as_equal() {
             .eq(backoff.delays(Jitter::Equal, 5).take(20))
     );
 }
+
+#[test]
+fn the_delays_of_a_backoff_that_starts_at_zero_are_a_runs() {
+    for backoff in [Backoff::doubling, Backoff::fibonacci].map(|shape| shape(ms(0), secs(1))) {
+        let (retry, clock) = crate::support::manual(holdoff::Policy::new(backoff, Jitter::None));
+        crate::support::fail_always(&retry, holdoff::Verdict::Retry);
+        assert_eq!(backoff.delays(Jitter::None, 0).take(3).collect::<Vec<_>>(), clock.schedule());
+        assert_eq!(clock.schedule()[0], ms(1));
+    }
+}

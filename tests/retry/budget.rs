@@ -241,3 +241,17 @@ fn a_permanent_error_is_an_answer_and_earns_like_a_success() {
     let run = retry.blocking(|| Err::<(), _>(errors.next().unwrap())).when(|status| *status == 503);
     assert_eq!((run.run().unwrap_err().reason(), budget.available()), (StopReason::Permanent, 6));
 }
+
+#[test]
+fn a_retry_with_another_policy_shares_the_budget_the_clock_and_the_observer() {
+    let (sender, heard) = std::sync::mpsc::channel();
+    let (retry, clock) = manual(STEADY);
+    let (retry, budget) =
+        with_budget(retry.observe(move |event| sender.send(event).unwrap()), 9, 0.0);
+    assert_eq!(
+        fail_always(&retry.with_policy(STEADY.max_attempts(2)), Verdict::Retry).attempts(),
+        2
+    );
+    assert_eq!((budget.available(), clock.schedule().len(), heard.try_iter().count()), (8, 1, 2));
+    assert_eq!(retry.policy(), STEADY);
+}

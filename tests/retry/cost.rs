@@ -131,3 +131,20 @@ fn on_tokio_the_plain_future_is_small_and_a_success_allocates_nothing() {
         allocation_counter::measure(|| assert_eq!(poll_once(pin!(run)), Poll::Ready(Ok(7))));
     assert_eq!(counted.count_total, 0);
 }
+
+#[cfg(feature = "stream")]
+#[test]
+fn an_idle_timeout_allocates_nothing_and_makes_no_timer_for_an_item_that_is_ready() {
+    use futures_util::{StreamExt, stream};
+
+    let probe = Probe::default();
+    let retry = Retry::new(Policy::default().max_attempts(1), &probe);
+    let open = || ready(Ok(stream::iter([Ok(()); 9]).chain(stream::pending())));
+    let mut items = pin!(retry.run(open).reconnecting().idle_timeout(secs(1), || "silent").plain());
+    let counted = allocation_counter::measure(|| {
+        assert!((0..9).all(|_| poll_once(pin!(items.next())) == Poll::Ready(Some(Ok(())))));
+        assert_eq!(probe.0.get()[2], 0);
+        assert_eq!(poll_once(pin!(items.next())), Poll::Ready(Some(Err("silent"))));
+    });
+    assert_eq!((counted.count_total, probe.0.get()[2]), (0, 1));
+}

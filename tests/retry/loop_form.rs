@@ -3,7 +3,7 @@ use std::pin::pin;
 
 use holdoff::{Attempts, ManualClock, Retry, StopReason, Verdict};
 
-use crate::support::{DOUBLING, drive, manual, ms, paused, poll_once, secs};
+use crate::support::{DOUBLING, STEADY, drive, manual, ms, paused, poll_once, secs};
 
 fn fail(attempts: &mut Attempts<&Retry<ManualClock>>) -> Option<StopReason> {
     attempts.check_blocking(Err::<(), _>("down")).err().map(|error| error.reason())
@@ -122,4 +122,34 @@ fn a_signal_given_in_the_middle_of_a_wait_ends_the_run_at_its_next_error() {
     assert_eq!(pollster::block_on(attempts.wait()), Ok(()));
     let error = pollster::block_on(attempts.check(Err::<(), _>("kept"))).unwrap_err();
     assert_eq!((error.reason(), error.into_inner()), (StopReason::Cancelled, "kept"));
+}
+
+#[test]
+fn a_wait_that_the_loop_skips_uses_none_of_the_time_limit() {
+    let (retry, _) = paused(STEADY.max_elapsed(secs(5)));
+    let mut attempts = retry.attempts();
+    assert!((0..100).all(|_| attempts.record(Err::<(), _>(())).is_ok()));
+}
+
+#[test]
+fn a_stored_loops_time_limit_counts_from_its_first_failure() {
+    let (retry, clock) = manual(STEADY.max_elapsed(secs(30)));
+    let mut stored = retry.into_attempts().wait_for_budget();
+    clock.advance(secs(60));
+    let error = (0..99).find_map(|_| stored.check_blocking(Err::<(), _>(())).err()).unwrap();
+    assert_eq!((error.reason(), error.waited()), (StopReason::Deadline, secs(30)));
+}
+
+#[test]
+fn the_time_left_runs_down_and_is_whole_again_after_progress() {
+    assert_eq!(paused(STEADY).0.attempts().time_left(), None);
+    let (retry, clock) = paused(STEADY.max_elapsed(secs(30)));
+    let mut attempts = retry.attempts();
+    clock.advance(secs(10));
+    assert_eq!(attempts.record(Err::<(), _>(())), Ok(None));
+    assert_eq!(attempts.time_left(), Some(secs(20)));
+    clock.advance(secs(60));
+    assert_eq!(attempts.time_left(), Some(secs(0)));
+    attempts.progressed();
+    assert_eq!(attempts.time_left(), Some(secs(30)));
 }

@@ -16,6 +16,8 @@ mod health;
 mod hedging;
 mod hints;
 mod holding_off;
+#[cfg(feature = "stream")]
+mod idle_streams;
 mod limits;
 mod loop_form;
 mod manual_clock;

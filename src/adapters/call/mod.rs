@@ -45,6 +45,8 @@ pub(crate) struct Call<'a, C, X: Exchange> {
     session: Session<Retry<&'a C>>,
     pause: Option<Pause>,
     kept: Option<Kept<'a, X>>,
+    /// When its last sleep ended, in nanoseconds, even if the clock's time has stood still.
+    slept_until: u64,
     pub(crate) exchange: X,
     pub(crate) attempts: u32,
     /// `None` if the call ended with a success.
@@ -63,7 +65,8 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         if settings.waits_for_budget {
             session.controller.wait_for_budget();
         }
-        Self { settings, session, pause, kept: None, exchange, attempts: 0, gave_up: None }
+        let (kept, gave_up) = (None, None);
+        Self { settings, session, pause, kept, slept_until: 0, exchange, attempts: 0, gave_up }
     }
 
     pub(crate) async fn run(&mut self) -> Outcome<X> {
