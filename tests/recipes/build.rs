@@ -5,6 +5,10 @@
 use std::path::Path;
 use std::{env, fs, io};
 
+/// A real socket cannot be made to hang while it connects, or be used with paused time.
+const SOCKET: &str = "use tokio::net::TcpStream;";
+const FAKE_SOCKET: &str = "use crate::peer::TcpStream;";
+
 fn main() -> io::Result<()> {
     let out = env::var_os("OUT_DIR").expect("Cargo sets this");
     let save =
@@ -21,11 +25,11 @@ fn main() -> io::Result<()> {
             if let (Some(heading), Some(code)) =
                 (section.lines().next(), section.split("```").nth(1))
             {
-                save(heading, code.trim_start_matches("rust"))?;
+                save(heading, &code.trim_start_matches("rust").replace(SOCKET, FAKE_SOCKET))?;
             }
         }
     }
-    for example in ["http_rules", "job_queue", "llm_client"] {
+    for example in ["download", "http_rules", "job_queue", "llm_client"] {
         // `include!` does not take a file's own doc comment.
         save(example, &read(format!("../../examples/{example}.rs"))?.replace("//!", "//"))?;
     }

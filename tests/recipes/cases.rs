@@ -10,6 +10,18 @@ use tokio::net::{TcpListener, TcpSocket};
 pub const POLICIES: [Policy; 2] =
     [Policy::DEFAULT, Policy::DEFAULT.max_elapsed(Duration::from_secs(30))];
 
+/// Longer than any test.
+pub const NEVER: Duration = Duration::from_secs(86_400);
+
+/// Fails a test that would otherwise hang. On paused time, the ten minutes pass at once.
+pub async fn soon<T>(work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(Duration::from_secs(600), work).await.expect("it never ended")
+}
+
+pub fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().build().unwrap()
+}
+
 pub struct Case<C> {
     pub retry: Retry<C>,
     /// It has spent one token already, so that a failure that earned one would show.
@@ -42,6 +54,11 @@ impl<C> Case<C> {
         }
     }
 
+    pub fn retries_sent(&self) -> usize {
+        let events = self.events.lock().unwrap();
+        events.iter().filter(|event| matches!(event, RunEvent::RetrySent { .. })).count()
+    }
+
     #[track_caller]
     pub fn assert_reached_its_limit(&self) {
         let (attempts, waited, reason) = self.ending();
@@ -61,6 +78,16 @@ impl<C> Case<C> {
         );
     }
 
+    /// For attempts that hang, and so use up most of a time limit themselves.
+    #[track_caller]
+    pub fn assert_timed_out(&self) {
+        let (attempts, _, reason) = self.ending();
+        match self.retry.policy().attempt_limit() {
+            Some(_) => assert_eq!((attempts, reason), (4, StopReason::AttemptsExhausted)),
+            None => assert!(attempts > 1 && reason == StopReason::Deadline, "{attempts}, {reason}"),
+        }
+    }
+
     #[track_caller]
     pub fn assert_stopped_at_once(&self, reason: StopReason) {
         assert_eq!(self.ending(), (1, Duration::ZERO, reason));
@@ -73,6 +100,13 @@ pub fn refusing() -> (TcpSocket, String) {
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = socket.local_addr().unwrap().to_string();
     (socket, address)
+}
+
+/// Holds a URL that takes connections and never answers.
+pub async fn silent() -> (TcpListener, String) {
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    (listener, url)
 }
 
 /// Gives a URL that always answers like this, and the count of its requests.

@@ -21,6 +21,19 @@ recipe! {
             assert_eq!(case.retry.clock().schedule(), []);
         }
     }
+
+    /// ureq's timeout is in real time, so this makes only two attempts.
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_silent_server_is_retried_and_a_cut_body_is_left_to_the_caller() {
+        let retry = Retry::new(holdoff::Policy::DEFAULT.max_attempts(2), holdoff::ManualClock::new());
+        let (url, _) = serve(|_| Plan { sends: 100, ..WELL }).await;
+        assert!(get(&retry, &url).unwrap().body_mut().read_to_vec().is_err());
+        let (_listener, url) = silent().await;
+        assert!(matches!(get(&retry, &url), Err(Error::Timeout(_))));
+        assert_eq!(retry.clock().schedule().len(), 1);
+    }
+
+    use crate::file_server::{Plan, WELL, serve};
 }
 
 recipe! {
@@ -36,6 +49,66 @@ recipe! {
         for case in cases(holdoff::ManualClock::new) {
             assert!(post(&case.retry, &client, &answering(503, "", "").await.0).await.is_err());
             case.assert_stopped_at_once(holdoff::StopReason::CannotResend);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_post_to_a_silent_server_ends_and_is_not_resent() {
+        let (_listener, url) = silent().await;
+        for case in cases(|| holdoff::TokioClock) {
+            assert!(soon(post(&case.retry, &client(), &url)).await.is_err());
+            assert_eq!(case.ending().0, 1);
+        }
+    }
+
+    #[tokio::test]
+    async fn nor_is_one_whose_response_is_cut() {
+        use crate::file_server::{Plan, WELL, serve};
+
+        for case in cases(holdoff::ManualClock::new) {
+            let (url, _) = serve(|_| Plan { sends: 100, ..WELL }).await;
+            assert!(soon(post(&case.retry, &client(), &url)).await.is_err());
+            case.assert_stopped_at_once(holdoff::StopReason::CannotResend);
+        }
+    }
+}
+
+recipe! {
+    mirrors, "Try each mirror",
+
+    use holdoff::{ManualClock, StopReason};
+
+    use crate::file_server::{Plan, WELL, content, serve};
+
+    #[tokio::test]
+    async fn a_mirror_that_lacks_the_file_or_asks_for_an_hour_does_not_hide_a_healthy_one() {
+        let (missing, busy) = (answering(404, "", "").await.0, answering(429, "3600", "").await.0);
+        for case in cases(ManualClock::new) {
+            let (flaky, _) = serve(|nth| if nth == 0 { Plan { sends: 100, ..WELL } } else { WELL }).await;
+            assert!(soon(get(&case.retry, &client(), &[&missing, &busy, &flaky])).await.unwrap() == content(WELL));
+
+            assert_eq!(soon(get(&case.retry, &client(), &[&missing, &busy])).await.unwrap_err().len(), 2);
+            case.assert_stopped_at_once(StopReason::HintTooLong);
+            assert!(soon(get(&case.retry, &client(), &[&missing])).await.is_err());
+            case.assert_stopped_at_once(StopReason::Permanent);
+        }
+    }
+
+    #[tokio::test]
+    async fn mirrors_that_always_cut_the_body_are_given_up_on() {
+        for case in cases(ManualClock::new) {
+            let (url, _) = serve(|nth| Plan { sends: 100 * nth, ..WELL }).await;
+            assert!(soon(get(&case.retry, &client(), &[&url, &url])).await.is_err());
+            case.assert_reached_its_limit();
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn so_are_silent_ones() {
+        let (_listener, url) = silent().await;
+        for case in cases(|| holdoff::TokioClock) {
+            assert!(soon(get(&case.retry, &client(), &[&url, &url])).await.is_err());
+            case.assert_timed_out();
         }
     }
 }

@@ -1,5 +1,6 @@
-//! The manual's recipes and the examples that have logic of their own, against operations that never
-//! succeed. Each must end, wait between its attempts, and give the true reason.
+//! The manual's recipes and the examples that have logic of their own, against peers that always
+//! fail, that go silent, and that make a little progress and then fail. Each must end, wait between its
+//! attempts, and give the true reason, unless its page says why it goes on.
 
 #![cfg(all(test, feature = "all"))]
 
@@ -17,4 +18,7 @@ macro_rules! recipe {
 
 mod cases;
 mod clients;
+mod download;
+mod file_server;
 mod operations;
+mod peer;

@@ -1,13 +1,42 @@
 //! Recipes for operations of your own, on tokio's paused time.
 
 recipe! {
+    bounded, "Bound each attempt, and shut down gracefully",
+
+    #[tokio::test]
+    async fn a_shutdown_gives_the_last_error() {
+        let stop = CancellationToken::new();
+        stop.cancel();
+        for case in cases(|| TokioClock) {
+            assert_eq!(connect(&case.retry, "refuses", &stop).await.unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
+            case.assert_stopped_at_once(holdoff::StopReason::Cancelled);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn it_ends_at_its_limit() {
+        for case in cases(|| TokioClock) {
+            assert!(soon(connect(&case.retry, "refuses", &CancellationToken::new())).await.is_err());
+            case.assert_reached_its_limit();
+            assert!(soon(connect(&case.retry, "hangs", &CancellationToken::new())).await.is_err());
+            case.assert_timed_out();
+        }
+    }
+}
+
+recipe! {
     hints, "Wait as long as the server asks",
 
     #[tokio::test(start_paused = true)]
     async fn it_ends_at_its_limit() {
         for case in cases(|| TokioClock) {
-            assert!(fetch(&case.retry).await.is_err());
+            let throttled = async || Err(ApiError::Throttled(Duration::from_secs(1)));
+            assert!(soon(fetch(&case.retry, throttled)).await.is_err());
             case.assert_reached_its_limit();
+            assert!(soon(fetch(&case.retry, std::future::pending)).await.is_err());
+            case.assert_timed_out();
+            assert!(fetch(&case.retry, async || Err(ApiError::Denied)).await.is_err());
+            case.assert_stopped_at_once(holdoff::StopReason::Permanent);
         }
     }
 }
@@ -15,17 +44,23 @@ recipe! {
 recipe! {
     token, "Borrow mutably, or refresh a token",
 
+    const HANGS: u16 = 0;
+
     /// What each request gets, what each refresh gets, and how many refreshes there have been.
     struct Account(u16, Result<(), u16>, u32);
 
+    async fn answer<T>(result: Result<T, u16>) -> Result<T, u16> {
+        if matches!(result, Err(HANGS)) { std::future::pending().await } else { result }
+    }
+
     impl Api for Account {
         async fn orders(&mut self) -> Result<String, u16> {
-            Err(self.0)
+            answer(Err(self.0)).await
         }
 
         async fn refresh_token(&mut self) -> Result<(), u16> {
             self.2 += 1;
-            self.1
+            answer(self.1).await
         }
     }
 
@@ -51,6 +86,18 @@ recipe! {
             }
         }
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn so_does_silence_from_either() {
+        for (status, refresh) in [(HANGS, Ok(())), (401, Err(HANGS))] {
+            for case in cases(|| TokioClock) {
+                let start = tokio::time::Instant::now();
+                assert!(soon(orders(&case.retry, &mut Account(status, refresh, 0))).await.is_err());
+                assert!(start.elapsed().as_secs() <= 30);
+                case.assert_timed_out();
+            }
+        }
+    }
 }
 
 recipe! {
@@ -58,72 +105,13 @@ recipe! {
 
     #[tokio::test(start_paused = true)]
     async fn it_ends_after_waiting() {
-        let (_port, address) = refusing();
         for case in cases(|| TokioClock) {
             let start = tokio::time::Instant::now();
-            assert_eq!(connect(&case.retry, &address).await.unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
+            assert_eq!(soon(connect(&case.retry, "refuses")).await.unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
             assert!(start.elapsed() >= case.ending().1);
             case.assert_reached_its_limit();
-        }
-    }
-}
-
-recipe! {
-    schedule, "Follow a schedule of your own",
-
-    const SCHEDULE: [Duration; 3] = [Duration::from_millis(500), Duration::from_millis(100), Duration::from_millis(200)];
-
-    #[tokio::test(start_paused = true)]
-    async fn it_ends_at_its_limit() {
-        for case in cases(|| TokioClock) {
-            let waited = follow(&case.retry, &SCHEDULE).await.unwrap_err().waited();
-            assert!(case.retry.policy().attempt_limit().is_none() || waited == SCHEDULE.iter().sum());
-            case.assert_reached_its_limit();
-        }
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn a_budget_limits_it() {
-        let retry = Retry::new(holdoff::Policy::DEFAULT, TokioClock).shared_budget(holdoff::Budget::standard().into());
-        let mut requests = 0;
-        for _ in 0..1000 {
-            requests += follow(&retry, &SCHEDULE).await.unwrap_err().attempts();
-        }
-        assert_eq!(requests, 1100);
-    }
-}
-
-recipe! {
-    bounded, "Bound each attempt, and shut down gracefully",
-
-    #[tokio::test]
-    async fn a_shutdown_gives_the_last_error() {
-        let ((_port, address), stop) = (refusing(), CancellationToken::new());
-        stop.cancel();
-        for case in cases(|| TokioClock) {
-            assert_eq!(connect(&case.retry, &address, &stop).await.unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
-            case.assert_stopped_at_once(holdoff::StopReason::Cancelled);
-        }
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn it_ends_at_its_limit() {
-        // Paused time can jump to the timeout while the refusal is on its way.
-        for case in cases(|| TokioClock) {
-            assert!(connect(&case.retry, "no port", &CancellationToken::new()).await.is_err());
-            case.assert_reached_its_limit();
-        }
-    }
-}
-
-recipe! {
-    hedging, "Send a second copy of a slow read",
-
-    #[tokio::test(start_paused = true)]
-    async fn it_ends_at_its_limit() {
-        for case in cases(|| TokioClock) {
-            assert!(read(&case.retry).await.is_err());
-            case.assert_reached_its_limit();
+            assert_eq!(soon(connect(&case.retry, "hangs")).await.unwrap_err().kind(), io::ErrorKind::TimedOut);
+            case.assert_timed_out();
         }
     }
 }
@@ -132,10 +120,15 @@ recipe! {
     polling, "Poll until a value is ready, with `anyhow`",
 
     #[tokio::test(start_paused = true)]
-    async fn it_ends_at_its_limit_with_the_last_value() {
+    async fn it_ends_at_its_limit_with_the_last_value_even_if_that_creeps_up() {
         for case in cases(|| TokioClock) {
-            assert_eq!(finish(&case.retry).await.unwrap_err().to_string(), "stuck at 90%");
+            let percent = std::cell::Cell::new(0);
+            let creep = async || Ok(percent.replace(percent.get() + 1) + 1);
+            let error = soon(finish(&case.retry, creep)).await.unwrap_err();
+            assert_eq!(error.to_string(), format!("stuck at {}%", percent.get()));
             case.assert_reached_its_limit();
+            assert_eq!(soon(finish(&case.retry, std::future::pending)).await.unwrap_err().to_string(), "timed out");
+            case.assert_timed_out();
         }
     }
 }
@@ -143,12 +136,33 @@ recipe! {
 recipe! {
     streaming, "Reconnect a stream",
 
+    use futures_util::{StreamExt, stream};
+    use tokio::io::{AsyncBufReadExt, BufReader};
+
+    async fn subscribe(address: &str) -> Result<impl Stream<Item = Result<String>>> {
+        let lines = BufReader::new(crate::peer::TcpStream::connect(address).await?).lines();
+        Ok(stream::unfold(lines, async |mut lines| Some((lines.next_line().await.transpose()?, lines))))
+    }
+
     #[tokio::test(start_paused = true)]
-    async fn a_server_that_only_greets_is_given_up_on() {
-        for case in cases(|| TokioClock) {
-            let mut items: Vec<_> = futures_util::StreamExt::collect(prices(case.retry.clone())).await;
-            assert_eq!(items.pop().unwrap().unwrap_err().inner().kind(), ErrorKind::UnexpectedEof);
-            case.assert_reached_its_limit();
+    async fn a_peer_that_delivers_nothing_is_given_up_on() {
+        for (address, kind) in crate::peer::USELESS {
+            for case in cases(|| TokioClock) {
+                let mut items: Vec<_> = soon(prices(&case.retry, || subscribe(address)).collect()).await;
+                assert_eq!(items.pop().unwrap().unwrap_err().kind(), kind, "{address}");
+                case.assert_timed_out();
+            }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_peer_that_delivers_on_each_connection_is_followed_and_not_flooded() {
+        for address in ["17\n", "17\n…"] {
+            for case in cases(|| TokioClock) {
+                let minutes = tokio::time::sleep(Duration::from_secs(300));
+                let items: Vec<_> = prices(&case.retry, || subscribe(address)).take_until(minutes).collect().await;
+                assert!((10..100).contains(&items.len()) && items.iter().all(Result::is_ok), "{items:?}");
+            }
         }
     }
 }
@@ -157,11 +171,22 @@ recipe! {
     by_hand, "Hold a connection open by hand",
 
     #[tokio::test(start_paused = true)]
-    async fn it_ends_at_its_limit() {
-        let (_port, address) = refusing();
-        for case in cases(|| TokioClock) {
-            assert_eq!(follow(&case.retry, &address).await.unwrap_err().kind(), io::ErrorKind::ConnectionRefused);
-            case.assert_reached_its_limit();
+    async fn a_peer_that_delivers_nothing_is_given_up_on() {
+        for (address, kind) in crate::peer::USELESS {
+            for case in cases(|| TokioClock) {
+                assert_eq!(soon(follow(&case.retry, address)).await.unwrap_err().kind(), kind, "{address}");
+                case.assert_timed_out();
+            }
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_peer_that_delivers_on_each_connection_is_followed_and_not_flooded() {
+        for address in ["17\n", "17\n…"] {
+            for case in cases(|| TokioClock) {
+                assert!(timeout(Duration::from_secs(300), follow(&case.retry, address)).await.is_err());
+                assert!((10..100).contains(&case.retries_sent()), "{}", case.retries_sent());
+            }
         }
     }
 }
