@@ -8,6 +8,7 @@ use backon::{BlockingRetryable, ExponentialBuilder, Retryable, RetryableWithCont
 use crate::{operation, poll, sleep};
 
 pub fn call<E: From<u8>>() {
+    // Its settings are always data, so a policy that is chosen at run time costs it nothing more.
     let builder = black_box(ExponentialBuilder::new().with_jitter().with_jitter_seed(black_box(0)));
     if cfg!(feature = "blocking") {
         let _ = black_box(operation::<E>.retry(builder).sleep(|wait| drop(sleep(wait))).call());
