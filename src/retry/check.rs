@@ -44,20 +44,24 @@ where
         let mut this = self.project();
         let attempts = &mut **this.attempts;
         let cancelled = Pin::new(&mut attempts.signal).poll_fired(cx);
-        if let Some(result) = this.result.take() {
-            let rejected = match attempts.accept(result) {
-                Ok(value) => return Poll::Ready(Ok(Some(value))),
-                Err(rejected) => rejected,
-            };
-            let Attempts { session, hooks, .. } = attempts;
-            let (wait, error) = session.reject(hooks, rejected, cancelled, Sleep::Interruptible)?;
-            *this.error = error.and_then(|error| hooks.values().unwrap(error));
+        let rejected = match this.result.take().map(|result| attempts.accept(result)) {
+            Some(Ok(value)) => return Poll::Ready(Ok(Some(value))),
+            failed => failed.and_then(Result::err),
+        };
+        let (session, (errors, values, slot)) = (&mut attempts.session, attempts.hooks.parts());
+        if let Some(rejected) = rejected {
+            let (wait, error) = session.reject(
+                (errors, values, slot),
+                rejected,
+                cancelled,
+                Sleep::Interruptible,
+            )?;
+            *this.error = error.and_then(|error| values.unwrap(error));
             this.timer.set(session.start_timer(wait));
         }
-        let has_error = this.error.is_some() || attempts.hooks.slot().is_full();
-        let ended = ready!(attempts.session.poll_wait(this.timer, cancelled, has_error, cx));
-        let error = this.error.take().map(|error| attempts.hooks.values().wrap(error));
-        let mut error = error.or_else(|| attempts.hooks.slot().take());
-        Poll::Ready(attempts.session.resume(&mut error, ended).map(|()| None))
+        let has_error = this.error.is_some() || slot.is_full();
+        let ended = ready!(session.poll_wait(this.timer, cancelled, has_error, cx));
+        let mut error = this.error.take().map(|error| values.wrap(error)).or_else(|| slot.take());
+        Poll::Ready(session.resume(&mut error, ended).map(|()| None))
     }
 }

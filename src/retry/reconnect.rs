@@ -165,58 +165,49 @@ where
 
     fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         let mut this = self.project();
+        let mut rejected = None;
         let last_item = loop {
             let Some(mut opener) = this.opener.as_mut().as_pin_mut() else { break None };
-            let rejected = match this.stream.as_mut().as_pin_mut() {
-                None => match ready!(opener.as_mut().poll_attempt(cx)) {
-                    Ok(Ok(stream)) => {
-                        opener.parts().0.connect();
-                        this.stream.set(Some(stream));
-                        continue;
-                    }
-                    Ok(Err(rejected)) => rejected,
+            let Some(stream) = this.stream.as_mut().as_pin_mut() else {
+                match ready!(opener.as_mut().poll_value(cx, rejected.take())) {
+                    Ok(stream) => this.stream.set(Some(stream)),
                     Err(gave_up) => break Some(gave_up),
-                },
-                Some(stream) => {
-                    let (session, mut timer, signal) = opener.as_mut().parts();
-                    if signal.poll_fired(cx) {
-                        break None;
-                    }
-                    let is_idle = timer.as_mut().has_just_fired(cx);
-                    match (stream.poll_next(cx), *this.end_error) {
-                        (Poll::Ready(Some(Ok(item))), _) => {
-                            timer.stop();
-                            if (this.progress)(&item) {
-                                session.progress();
-                            }
-                            return Poll::Ready(Some(Ok(item)));
-                        }
-                        (Poll::Ready(Some(Err(error))), _) => Rejected::Error(error),
-                        (Poll::Ready(None), Some(error)) => Rejected::Unclassified(error()),
-                        (Poll::Ready(None), None) => {
-                            session.succeed();
-                            break None;
-                        }
-                        (Poll::Pending, _) => {
-                            let Some((limit, error)) = *this.idle_timeout else {
-                                return Poll::Pending;
-                            };
-                            if !is_idle {
-                                ready!(timer.poll_or_start(cx, || {
-                                    *this.silent_since = session.clock().now_nanos();
-                                    session.clock().timeout(limit)
-                                }));
-                            }
-                            session.controller.discount_silence(&session.retry, *this.silent_since);
-                            Rejected::Unclassified(error())
-                        }
-                    }
                 }
+                opener.parts().0.connect();
+                continue;
             };
-            this.stream.set(None);
-            if let Err(gave_up) = opener.back_off(cx, rejected) {
-                break Some(gave_up);
+            let (session, mut timer, signal) = opener.parts();
+            if signal.poll_fired(cx) {
+                break None;
             }
+            let is_idle = timer.as_mut().has_just_fired(cx);
+            rejected = Some(match (stream.poll_next(cx), *this.end_error) {
+                (Poll::Ready(Some(Ok(item))), _) => {
+                    timer.stop();
+                    if (this.progress)(&item) {
+                        session.progress();
+                    }
+                    return Poll::Ready(Some(Ok(item)));
+                }
+                (Poll::Ready(Some(Err(error))), _) => Rejected::Error(error),
+                (Poll::Ready(None), Some(error)) => Rejected::Unclassified(error()),
+                (Poll::Ready(None), None) => {
+                    session.succeed();
+                    break None;
+                }
+                (Poll::Pending, _) => {
+                    let Some((limit, error)) = *this.idle_timeout else { return Poll::Pending };
+                    if !is_idle {
+                        ready!(timer.poll_or_start(cx, || {
+                            *this.silent_since = session.clock().now_nanos();
+                            session.clock().timeout(limit)
+                        }));
+                    }
+                    session.controller.discount_silence(&session.retry, *this.silent_since);
+                    Rejected::Unclassified(error())
+                }
+            });
+            this.stream.set(None);
         };
         this.stream.set(None);
         this.opener.set(None);

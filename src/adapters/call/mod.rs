@@ -158,7 +158,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         if let Some(pause) = &self.pause {
             pause.begin_on(failure.verdict, &self.session.retry);
         }
-        let other_hint = || self.exchange.other_hint().map(Verdict::RetryAfter);
+        let other_hint = self.exchange.other_hint().map(Verdict::RetryAfter);
         failure.verdict =
             Verdict::stricter(Some(failure.verdict), other_hint).unwrap_or(failure.verdict);
 

@@ -92,19 +92,22 @@ impl<C, Q, R, E> Settings<C, Q, R, E> {
 
     /// What the caller's rules make of `outcome`, if any of them applies to it.
     pub(crate) fn verdict(&self, request: &Q, outcome: Result<&R, &E>) -> Option<Verdict> {
-        let add =
-            |verdict, rule: &Rule<Q, R, E>| Verdict::stricter(verdict, || rule(request, outcome));
-        self.rules.iter().fold(None, add)
+        strictest(self.rules.iter().map(|rule| rule(request, outcome)))
     }
 
     pub(crate) fn body_verdict(&self, response: &R, body: &[u8]) -> Option<Verdict> {
-        let add = |verdict, rule: &BodyRule<R>| Verdict::stricter(verdict, || rule(response, body));
-        self.body_rules.iter().fold(None, add)
+        strictest(self.body_rules.iter().map(|rule| rule(response, body)))
     }
 
     pub(crate) fn notify(&self, outcome: Result<&R, &E>, event: RetryEvent) {
         self.listeners.iter().for_each(|listener| listener(outcome, event));
     }
+}
+
+/// No rule is asked once one has said `Stop`.
+fn strictest(mut verdicts: impl Iterator<Item = Option<Verdict>>) -> Option<Verdict> {
+    let add = |so_far, next| (next != Some(Verdict::Stop)).then(|| Verdict::stricter(so_far, next));
+    verdicts.try_fold(None, add).unwrap_or(Some(Verdict::Stop))
 }
 
 // A derive would ask that the requests, responses and errors be `Clone` too.

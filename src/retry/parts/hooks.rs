@@ -64,13 +64,13 @@ pub trait HookSet<T, E>: Sealed {
     type Error;
 
     #[doc(hidden)]
-    fn errors(&mut self) -> &mut impl ErrorHook<E>;
-
-    #[doc(hidden)]
-    fn values(&mut self) -> &mut impl ValueHook<T, E, Error = Self::Error>;
-
-    #[doc(hidden)]
-    fn slot(&mut self) -> &mut impl ErrorSlot<Self::Error>;
+    fn parts(
+        &mut self,
+    ) -> (
+        &mut impl ErrorHook<E>,
+        &mut impl ValueHook<T, E, Error = Self::Error>,
+        &mut impl ErrorSlot<Self::Error>,
+    );
 }
 
 impl<L, U, K> Sealed for Hooks<L, U, K> {}
@@ -83,16 +83,14 @@ where
 {
     type Error = U::Error;
 
-    fn errors(&mut self) -> &mut impl ErrorHook<E> {
-        &mut self.errors
-    }
-
-    fn values(&mut self) -> &mut impl ValueHook<T, E, Error = U::Error> {
-        &mut self.values
-    }
-
-    fn slot(&mut self) -> &mut impl ErrorSlot<U::Error> {
-        &mut self.slot
+    fn parts(
+        &mut self,
+    ) -> (
+        &mut impl ErrorHook<E>,
+        &mut impl ValueHook<T, E, Error = U::Error>,
+        &mut impl ErrorSlot<U::Error>,
+    ) {
+        (&mut self.errors, &mut self.values, &mut self.slot)
     }
 }
 
@@ -187,7 +185,10 @@ impl<E, M: FnMut() -> E> ErrorHook<E> for Timeout<M> {
 
 impl<E, A: ErrorHook<E>, B: ErrorHook<E>> ErrorHook<E> for (A, B) {
     fn verdict(&mut self, error: &E) -> Option<Verdict> {
-        Verdict::stricter(self.0.verdict(error), || self.1.verdict(error))
+        match self.0.verdict(error) {
+            Some(Verdict::Stop) => Some(Verdict::Stop),
+            first => Verdict::stricter(first, self.1.verdict(error)),
+        }
     }
 
     fn notify(&mut self, error: &E, event: RetryEvent) {

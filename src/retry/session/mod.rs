@@ -16,7 +16,7 @@ use crate::controller::verdict::{Cause, Failure, StopReason, Verdict};
 use crate::controller::wait::{Fallback, Sleep};
 use crate::retry::error::RetryError;
 use crate::retry::parts::as_retry::AsRetry;
-use crate::retry::parts::hooks::{ErrorHook, HookSet, RetryEvent};
+use crate::retry::parts::hooks::{ErrorHook, RetryEvent};
 use crate::retry::parts::outcome::{ErrorSlot, ValueHook};
 
 pub(in crate::retry) type TimerOf<R> = Timer<<<R as AsRetry>::Clock as Clock>::Delay>;
@@ -31,10 +31,19 @@ pub(in crate::retry) enum Rejected<E, X> {
     Error(E),
     TimedOut(E, Cause),
     /// An error that the caller has already asked to retry.
-    #[cfg(feature = "stream")]
+    #[cfg_attr(not(feature = "stream"), expect(dead_code, reason = "only a stream has these"))]
     Unclassified(E),
     /// An `Ok` value that was refused. With no verdict, it is only not ready.
     Value((X, Option<Verdict>)),
+}
+
+/// Passes on an attempt's value if it is a success.
+#[inline]
+pub(in crate::retry) fn accept<T, E, U: ValueHook<T, E>>(
+    values: &mut U,
+    result: Result<T, E>,
+) -> Result<T, Rejected<E, U::Error>> {
+    values.accept(result.map_err(Rejected::Error)?).map_err(Rejected::Value)
 }
 
 impl<R: AsRetry> Session<R> {
@@ -51,7 +60,7 @@ impl<R: AsRetry> Session<R> {
     }
 
     /// Gives up in a wait, which only a run that keeps its last error can do.
-    pub(in crate::retry) fn give_up_waiting<X>(
+    fn give_up_waiting<X>(
         &mut self,
         slot: &mut impl ErrorSlot<X>,
         reason: StopReason,
@@ -80,18 +89,6 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     pub(in crate::retry) fn progress(&mut self) {
         self.succeed();
         self.controller.progress();
-    }
-
-    /// Passes on an attempt's value if it is a success.
-    #[inline]
-    pub(in crate::retry) fn accept<T, E, H: HookSet<T, E>>(
-        &mut self,
-        hooks: &mut H,
-        value: T,
-    ) -> Result<T, Rejected<E, H::Error>> {
-        let value = hooks.values().accept(value).map_err(Rejected::Value)?;
-        self.succeed();
-        Ok(value)
     }
 
     pub(in crate::retry) fn connect(&mut self) {
@@ -134,7 +131,6 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     }
 
     /// Every wait ends here. Gives a further wait, or `None` if the attempt may start.
-    #[inline]
     pub(crate) fn end_wait(
         &mut self,
         cancelled: bool,
@@ -167,38 +163,41 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
     /// Handles an attempt that did not succeed. Gives the wait before the next, or the run's error.
     ///
     /// With the wait comes the attempt's error, if the hooks have no place for it and a deadline
-    /// could pass during that wait.
-    #[inline]
-    pub(in crate::retry) fn reject<T, E, H: HookSet<T, E>>(
+    /// could pass during that wait. `errors` is `dyn` so that this is not compiled again for every closure.
+    pub(in crate::retry) fn reject<T, E, U: ValueHook<T, E>>(
         &mut self,
-        hooks: &mut H,
-        rejected: Rejected<E, H::Error>,
+        (errors, values, slot): (&mut dyn ErrorHook<E>, &U, &mut impl ErrorSlot<U::Error>),
+        rejected: Rejected<E, U::Error>,
         cancelled: bool,
         sleep: Sleep,
-    ) -> Result<(Duration, Option<H::Error>), RetryError<H::Error>> {
-        let (verdict, cause, error) = match rejected {
-            Rejected::Error(error) => (hooks.errors().verdict(&error), Cause::Error, Ok(error)),
-            Rejected::TimedOut(error, limit) => (hooks.errors().verdict(&error), limit, Ok(error)),
-            #[cfg(feature = "stream")]
-            Rejected::Unclassified(error) => (None, Cause::Error, Ok(error)),
-            Rejected::Value((value, None)) => (None, Cause::NotReady, Err(value)),
-            Rejected::Value((value, verdict)) => (verdict, Cause::Error, Err(value)),
+    ) -> Result<(Duration, Option<U::Error>), RetryError<U::Error>> {
+        let (verdict, cause) = match &rejected {
+            Rejected::Error(error) => (errors.verdict(error), Cause::Error),
+            Rejected::TimedOut(error, limit) => (errors.verdict(error), *limit),
+            Rejected::Unclassified(_) => (None, Cause::Error),
+            Rejected::Value((_, None)) => (None, Cause::NotReady),
+            Rejected::Value((_, verdict)) => (*verdict, Cause::Error),
         };
         let verdict = verdict.unwrap_or(Verdict::Retry);
         let obstacle = cancelled.then_some(StopReason::Cancelled);
         let decision = self.decide(Failure { verdict, cause, obstacle }, sleep);
 
-        if let (Ok(error), Ok(event)) = (&error, decision) {
-            hooks.errors().notify(error, event);
-        }
-        let last = error.map_or_else(|not_ready| not_ready, |error| hooks.values().wrap(error));
+        let last = match rejected {
+            Rejected::Error(error)
+            | Rejected::TimedOut(error, _)
+            | Rejected::Unclassified(error) => {
+                decision.into_iter().for_each(|event| errors.notify(&error, event));
+                values.wrap(error)
+            }
+            Rejected::Value((value, _)) => value,
+        };
         match decision {
             Ok(event) => {
                 let has_deadline = self.retry.as_retry().policy.max_elapsed.is_some();
-                Ok((event.delay, hooks.slot().keep(last).filter(|_| has_deadline)))
+                Ok((event.delay, slot.keep(last).filter(|_| has_deadline)))
             }
             Err(reason) => {
-                Err(self.give_up(last_outcome(cause, verdict, hooks.slot().take(), last), reason))
+                Err(self.give_up(last_outcome(cause, verdict, slot.take(), last), reason))
             }
         }
     }
@@ -207,6 +206,25 @@ impl<R: AsRetry<Clock: TimeSource>> Session<R> {
 impl<R: AsRetry<Clock: Clock>> Session<R> {
     pub(in crate::retry) fn start_timer(&self, wait: Duration) -> TimerOf<R> {
         Timer::running(self.clock().delay(wait))
+    }
+
+    /// Finishes a `Run`'s wait, and drops its last outcome unless the next attempt's timeout needs that.
+    pub(in crate::retry) fn poll_retry<T, E, U: ValueHook<T, E>>(
+        &mut self,
+        timer: Pin<&mut TimerOf<R>>,
+        (has_timeout, values, slot): (bool, &U, &mut impl ErrorSlot<U::Error>),
+        cancelled: bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<(), RetryError<U::Error>>> {
+        let has_error = slot.is_full();
+        ready!(self.poll_wait(timer, cancelled && has_error, has_error, cx))
+            .map_err(|reason| self.give_up_waiting(slot, reason))?;
+        if let Some(last) = slot.take().filter(|last| !values.may_block_retry(last)) {
+            if self.needs_earlier_outcome(has_timeout) {
+                slot.keep(last);
+            }
+        }
+        Poll::Ready(Ok(()))
     }
 
     /// Ready when the next attempt may start. If the budget holds it back, this restarts `timer`.

@@ -6,37 +6,41 @@
 //! has the exception.
 
 use core::pin::Pin;
-use core::task::{Context, Poll};
+use core::task::{Context, Poll, ready};
 use core::time::Duration;
 
-use super::{Session, TimerOf};
+use super::{Rejected, Session, TimerOf};
 use crate::clock::Clock;
 use crate::controller::verdict::{Cause, Verdict};
 use crate::retry::parts::as_retry::AsRetry;
 
 impl<R: AsRetry<Clock: Clock>> Session<R> {
-    /// Call this while an attempt is pending. It starts `timer` the first time, and is ready when
-    /// the attempt's time is up.
-    pub(in crate::retry) fn poll_timeout(
+    /// Call this while a `Run`'s attempt is pending. It is ready when that attempt's time is up, as it
+    /// is already if the timer `is_due`.
+    #[inline]
+    pub(in crate::retry) fn poll_timed_out<E, X>(
         &self,
         timer: Pin<&mut TimerOf<R>>,
-        timeout: Duration,
+        timeout: Option<(Duration, &mut dyn FnMut() -> E)>,
+        is_due: bool,
         cx: &mut Context<'_>,
-    ) -> Poll<()> {
-        let allowed = || self.time_left().map_or(timeout, |left| left.min(timeout));
-        timer.poll_or_start(cx, || self.clock().timeout(allowed()))
+    ) -> Poll<Rejected<E, X>> {
+        let Some((timeout, error)) = timeout else { return Poll::Pending };
+        if !is_due {
+            ready!(timer.poll_or_start(cx, || self.start_timeout(timeout)));
+        }
+        Poll::Ready(Rejected::TimedOut(error(), self.controller.limit_reached(&self.retry)))
     }
 
-    pub(in crate::retry) fn limit_reached(&self) -> Cause {
+    /// The same for an adapter's attempt. It starts its timer when first polled.
+    #[cfg(any(feature = "tower", feature = "reqwest"))]
+    pub(crate) async fn timeout(&self, timeout: Duration) -> Cause {
+        self.start_timeout(timeout).await;
         self.controller.limit_reached(&self.retry)
     }
 
-    /// [`poll_timeout`](Self::poll_timeout) as a future, which starts its timer when first polled.
-    #[cfg(any(feature = "tower", feature = "reqwest"))]
-    pub(crate) async fn timeout(&self, timeout: Duration) -> Cause {
-        let mut timer = core::pin::pin!(super::timer::Timer::STOPPED);
-        core::future::poll_fn(|cx| self.poll_timeout(timer.as_mut(), timeout, cx)).await;
-        self.limit_reached()
+    fn start_timeout(&self, timeout: Duration) -> <R::Clock as Clock>::Delay {
+        self.clock().timeout(self.time_left().map_or(timeout, |left| left.min(timeout)))
     }
 
     /// Whether the last outcome must be kept through the next attempt. It may hold a lock or a
