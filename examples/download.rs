@@ -39,9 +39,12 @@ fn verdict(error: &Error) -> Verdict {
 }
 
 /// An attempt fails if the server says nothing for `silence`. The policy's limits count from the last
-/// attempt that got further than any before it.
+/// attempt that got further than any before it. Leave `reset_after` unset, since it takes any long
+/// attempt for a healthy one.
 ///
 /// After an error, `path` holds only a part. So give a temporary name, and rename it on success.
+/// If a response has neither a length nor chunks, HTTP cannot tell a cut from its end, and only a
+/// checksum can.
 async fn download(
     retry: &Retry<impl Clock>,
     client: &Client,

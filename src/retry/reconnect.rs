@@ -37,7 +37,7 @@ pin_project_lite::pin_project! {
         end_error: Option<fn() -> E>,
         idle_timeout: Option<(Duration, fn() -> E)>,
         // When the wait for the next item began, in nanoseconds.
-        silent_since: u64,
+        silent_since: Option<u64>,
         progress: P,
     }
 }
@@ -71,7 +71,14 @@ impl<R: AsRetry<Clock: Clock>, F, Fut, L, K, S> Run<R, F, Fut, Hooks<L, (), K>, 
     {
         self.session.controller.expect_connections();
         let (opener, stream, end_error, idle_timeout) = (Some(self), None, None, None);
-        Reconnect { opener, stream, end_error, idle_timeout, silent_since: 0, progress: |_| true }
+        Reconnect {
+            opener,
+            stream,
+            end_error,
+            idle_timeout,
+            silent_since: None,
+            progress: |_| true,
+        }
     }
 }
 
@@ -94,9 +101,12 @@ impl<O, St, E, P> Reconnect<O, St, E, P> {
 
     /// Reconnects when an open stream has been waited on for `limit` with no item.
     ///
-    /// Only the time spent waiting for an item counts, so a slow consumer causes no timeout. The silence
-    /// does not count toward [`reset_after`](crate::Policy::reset_after), so a peer that is always silent
-    /// uses up the attempts. It does count toward `max_elapsed`, but that never ends an open stream.
+    /// The time counts from when you ask for an item that is not ready, so what you spend on the item before
+    /// does not count.
+    ///
+    /// With this option, the silence before any failure does not count toward
+    /// [`reset_after`](crate::Policy::reset_after). So a peer that is always silent uses up the attempts,
+    /// even if it hangs up first. Silence does count toward `max_elapsed`, but that never ends an open stream.
     ///
     /// `error()` stands for the silence in `on_retry` and in a last `Err` item. It is not classified.
     ///
@@ -184,6 +194,7 @@ where
             rejected = Some(match (stream.poll_next(cx), *this.end_error) {
                 (Poll::Ready(Some(Ok(item))), _) => {
                     timer.stop();
+                    *this.silent_since = None;
                     if (this.progress)(&item) {
                         session.progress();
                     }
@@ -199,14 +210,16 @@ where
                     let Some((limit, error)) = *this.idle_timeout else { return Poll::Pending };
                     if !is_idle {
                         ready!(timer.poll_or_start(cx, || {
-                            *this.silent_since = session.clock().now_nanos();
+                            *this.silent_since = Some(session.clock().now_nanos());
                             session.clock().timeout(limit)
                         }));
                     }
-                    session.controller.discount_silence(&session.retry, *this.silent_since);
                     Rejected::Unclassified(error())
                 }
             });
+            if let Some(since) = this.silent_since.take() {
+                session.controller.discount_silence(&session.retry, since);
+            }
             this.stream.set(None);
         };
         this.stream.set(None);

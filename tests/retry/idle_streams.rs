@@ -30,6 +30,17 @@ fn a_peer_that_is_always_silent_uses_up_the_attempts_with_growing_delays() {
 }
 
 #[test]
+fn so_does_one_that_hangs_up_before_the_timeout() {
+    let (retry, clock) = paused(DOUBLING);
+    let hang_up =
+        || futures_util::FutureExt::map(clock.timeout(IDLE / 2), |()| Err::<(), _>("cut"));
+    let run = retry.run(|| ready(Ok(stream::once(hang_up()))));
+    let mut items = pin!(run.reconnecting().idle_timeout(IDLE, || "silent"));
+    let error = drive(&clock, items.next()).unwrap().unwrap_err();
+    assert_eq!((error.attempts(), *error.inner()), (4, "cut"));
+}
+
+#[test]
 fn silence_is_no_uptime_however_late_it_is_noticed() {
     let (retry, clock) = paused(DOUBLING.max_attempts(2));
     let run = retry.run(|| ready(Ok(peer(&clock, &[]))));
