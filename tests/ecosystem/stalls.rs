@@ -77,6 +77,18 @@ async fn a_504_or_524_is_a_timeout_unless_it_comes_quickly() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_quick_504_is_no_timeout_however_long_its_body_takes_to_read() {
+    for adapter in ADAPTERS {
+        let model = handler(|_| async {
+            let page = sleep(ms(950)).map(|()| io::Result::Ok("page")).into_stream();
+            Ok(respond(504, &[])?.map(|_| reqwest::Body::wrap_stream(page)))
+        });
+        let options = Options { classify_body: Some(|_| None), ..Options::default() };
+        assert!(!stalls(|retry| adapter.client(retry, options, Some(model))).await);
+    }
+}
+
 type Failure = Arc<dyn Fn() -> BoxFuture<'static, Error> + Send + Sync>;
 
 struct Failing(Failure);

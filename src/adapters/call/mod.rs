@@ -127,6 +127,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         }
         let failure =
             judge(self.settings, &self.exchange, outcome.as_ref(), ended, self.attempts > 1)?;
+        let failure = self.session.controller.review_gateway(&self.session.retry, failure);
         match outcome {
             Ok(reply) if !self.settings.body_rules.is_empty() => {
                 Box::pin(self.judge_body(reply, failure)).await
