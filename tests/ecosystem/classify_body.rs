@@ -148,6 +148,19 @@ async fn the_bodys_wait_replaces_the_headers_whether_or_not_a_hedge_is_sent() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_final_answer_to_the_first_copy_ends_a_hedged_call() {
+    for (status, body) in [(429, "stop"), (501, "")] {
+        let replies = vec![(SECOND, status, "", body.into()), (60 * SECOND, 503, "", "".into())];
+        let classify_body = Some(by_first_letter as _);
+        let options = Options { classify_body, hedge: Some(WAIT), ..Options::default() };
+        let retry = Retry::new(POLICY, TokioClock);
+        let client = Adapter::Middleware.client(retry, options, scripted(replies));
+        let response = client(request("GET", MODEL_URL, "")).await.unwrap();
+        assert_eq!((response.status().as_u16(), report(&response).0), (status, 1));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_body_is_seen_when_the_waiting_calls_have_used_up_their_memory() {
     for adapter in ADAPTERS {
         let page = |_| (Duration::ZERO, 503, "30", vec![b'.'; 64 * 1024].into());

@@ -288,6 +288,27 @@ async fn a_timeout_inside_another_middlewares_error_is_retried() {
     }
 }
 
+#[tokio::test]
+async fn so_is_a_refused_connection_or_a_status_whatever_wraps_it() {
+    #[derive(Debug, thiserror::Error)]
+    #[error(transparent)]
+    struct Transparent(reqwest::Error);
+
+    let ((_port, refused), server) = (closed_port(), Server::answering(&[503, 404]).await);
+    let plain = reqwest::Client::builder().no_proxy().build().unwrap();
+    let fail = async |url: &str| {
+        plain.get(url).send().await.and_then(Response::error_for_status).unwrap_err()
+    };
+    for (error, verdict) in [
+        (Error::middleware(Transparent(fail(&refused).await)), Verdict::Retry),
+        (Error::middleware(std::io::Error::other(fail(&refused).await)), Verdict::Retry),
+        (fail(&server.url).await.into(), Verdict::Retry),
+        (fail(&server.url).await.into(), Verdict::Stop),
+    ] {
+        assert_eq!(holdoff::reqwest::classify_error(&error), verdict, "{error:?}");
+    }
+}
+
 #[cfg(feature = "tokio")]
 #[tokio::test(start_paused = true)]
 async fn tokios_own_timeout_inside_a_middleware_is_retried() {

@@ -60,6 +60,10 @@ impl<C: Clock> Hedge<'_, C> {
             let Some(Failure { verdict, .. }) = self.judge(exchange, &mut outcome).await else {
                 return Ok((outcome, extensions));
             };
+            // With no hedge, the first copy's final answer would have ended the call.
+            if verdict == Verdict::Stop && !is_second {
+                return Ok((outcome, extensions));
+            }
             if let Verdict::RetryAfter(hint) = verdict {
                 self.hint.begin(hint, Duration::MAX, now());
             }

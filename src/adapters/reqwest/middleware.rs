@@ -46,6 +46,9 @@ use crate::send::{BoxFuture, SendUnlessWasm};
 /// 64 KiB and for up to a second. All of the middleware's calls share 8 MiB for this. If the call gives up
 /// with a body that it could not keep whole, reading past what was kept is an error.
 ///
+/// With `timeout` and `max_elapsed`, a call keeps its last error through the next attempt, in case the
+/// deadline cuts that. So an error that you have it retry should not hold a response.
+///
 /// reqwest 0.13 itself resends a request twice, at once, after HTTP/2's `REFUSED_STREAM` or a graceful
 /// `GOAWAY`. Four attempts can then be 12 requests. `.retry(reqwest::retry::never())` on the client's
 /// builder makes them 4.
@@ -120,7 +123,8 @@ impl<C> RetryMiddleware<C> {
     /// The reads are GET, HEAD, OPTIONS and QUERY.
     ///
     /// The first copy to succeed wins. One that fails, by your rules or the middleware's, waits for
-    /// the other, and its hint still counts. The two count as one attempt, and [`RetryReport::hedged`] is set.
+    /// the other, and its hint still counts. But a final failure of the first copy ends the call, as it
+    /// would with no hedge. The two count as one attempt, and [`RetryReport::hedged`] is set.
     ///
     /// ```
     /// # let retry = holdoff::Retry::new(holdoff::Policy::DEFAULT, holdoff::ManualClock::new());

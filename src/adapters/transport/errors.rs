@@ -70,10 +70,10 @@ pub(crate) fn was_unsent(error: &impl Debug, is_body_unread: bool) -> bool {
         || is_body_unread && is_one_of(CANCELED, &text)
 }
 
-/// Whether hyper gave the error, as it does when a connection breaks.
-#[cfg(all(feature = "reqwest", not(all(target_family = "wasm", target_os = "unknown"))))]
+/// Whether hyper or hyper-util gave the error, as they do when a connection fails.
+#[cfg(feature = "reqwest")]
 pub(crate) fn is_from_hyper(error: impl Debug) -> bool {
-    library_text(&error).starts_with("hyper::Error(")
+    library_text(&error).starts_with("hyper")
 }
 
 /// The start of a library's error as one line of text, or nothing for any other error. For reqwest's
