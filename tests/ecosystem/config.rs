@@ -102,7 +102,7 @@ fn what_is_ambiguous_or_wrong_is_refused_with_the_key_and_the_cause() {
         ("initial = 100", "`initial` is \"100\", which has no unit"),
         ("max = '1.5'", "`max` is \"1.5\", which has no unit"),
         ("max = '1,500ms'", "`max` is \"1,500ms\", which has a comma"),
-        ("max = '1 month'", "`max` is \"1 month\", which is not a duration"),
+        ("max = '1 month'", "`max` is \"1 month\", which is in months or years"),
         ("max = '1m30'", "`max` is \"1m30\", which is not a duration"),
         ("max = ''", "`max` is \"\", which is not a duration"),
         (
@@ -126,18 +126,14 @@ fn what_is_ambiguous_or_wrong_is_refused_with_the_key_and_the_cause() {
         ("step = '1s'", "`step` is not used by the exponential backoff"),
         (
             "backoff = 'constant'\ninitial = '1s'",
-            "`initial` is not used by the constant backoff, whose first delay is `delay`",
+            "`initial` is not used by the constant backoff, whose keys are [\"delay\"]",
         ),
         (
             "backoff = 'linear'\ndelay = '1s'",
-            "`delay` is not used by the linear backoff, whose first delay is `initial`",
+            "`delay` is not used by the linear backoff, whose keys are [\"initial\", \"step\", \"max\"]",
         ),
-        ("max = '.01s'", "`max` is \".01s\", which has no digit before its point"),
-        ("max = '1.5d'", "`max` is \"1.5d\", which has a fraction of a day"),
-        ("max = '0.5 weeks'", "`max` is \"0.5 weeks\", which has a fraction of a day or a week"),
-        ("max = '1.5m 2s'", "`max` is \"1.5m 2s\", which has a fraction before its last unit"),
         ("max = '1.5 fortnights'", "`max` is \"1.5 fortnights\", which is not a duration"),
-        ("max = 'P1M'", "`max` is \"P1M\", which is not a duration"),
+        ("max = 'P1M'", "`max` is \"P1M\", which is in months or years"),
         ("max = 'none'", "`max` is \"none\", which is not a duration"),
         ("max_elapsed = 0", "`max_elapsed` is \"0\", which has no unit; write \"none\" to unset"),
         ("max = { secs = 5 }", "invalid type: map, expected a string or a number for `max`"),
@@ -147,6 +143,21 @@ fn what_is_ambiguous_or_wrong_is_refused_with_the_key_and_the_cause() {
         ("initial = '30s'", "`initial` is 30s, which is above `max` of 10s"),
     ] {
         assert!(refusal(text).starts_with(start), "{text}: {}", refusal(text));
+    }
+}
+
+#[test]
+fn a_duration_that_cannot_be_read_is_refused_with_the_parsers_reason() {
+    for (text, reason) in [
+        (".01s", "no integer was found"),
+        ("1.5d", "fractional days"),
+        ("0.5 weeks", "fractional weeks"),
+        ("1.5m 2s", "unparsed input \"2s\""),
+        ("30s 1m", "largest to smallest"),
+    ] {
+        let message = refusal(&format!("max = '{text}'"));
+        assert!(message.starts_with(&format!("`max` is {text:?}, which is not a duration")));
+        assert!(message.contains(reason), "{message}");
     }
 }
 
@@ -208,9 +219,10 @@ fn a_huge_value_or_key_gets_a_short_message() {
         refusal(json!({ "max": huge })),
         "`max` is 10000000 bytes long, and the limit is 1024"
     );
-    for value in [json!({ "max": long }), json!({ &huge: 1 }), json!(huge)] {
+    let values = [json!({ "max": long }), json!({ "max": format!("1s{long}") })];
+    for value in values.into_iter().chain([json!({ &huge: 1 }), json!(huge)]) {
         let message = refusal(value);
-        assert!(message.contains("é…") && message.len() < 300, "{}", message.len());
+        assert!(message.contains("é…") && message.chars().count() < 300, "{}", message.len());
     }
 }
 

@@ -69,9 +69,7 @@ fn the_merged_policy_is_validated_and_a_key_that_would_do_nothing_is_refused() {
     for (backoff, name) in
         OTHER_SHAPES.into_iter().zip(["constant", "linear", "fibonacci", "table"])
     {
-        assert_eq!(
-            refusal(DEFAULTS.with_backoff(backoff), json!({ "factor": 3 })),
-            format!("`factor` is not used by the {name} backoff")
-        );
+        let message = refusal(DEFAULTS.with_backoff(backoff), json!({ "factor": 3 }));
+        assert!(message.starts_with(&format!("`factor` is not used by the {name} backoff")));
     }
 }

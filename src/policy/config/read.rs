@@ -70,7 +70,7 @@ impl<'de> DeserializeSeed<'de> for Policy {
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Self, D::Error> {
         let settings = Settings { base: self, keys: BTreeMap::new() };
-        // Asked for a map, a format would quote any string in its place, however long.
+        // If we asked for a map and the input were a string, the error would quote all of that string.
         if input.is_human_readable() {
             input.deserialize_any(settings)
         } else {
@@ -90,13 +90,11 @@ struct Settings {
 enum Refusal {
     // Debug quotes and escapes the text, so that it cannot forge a line in a log.
     #[error("`{key}` is {text:?}, which {cause}")]
-    Value { key: &'static str, text: String, cause: &'static str },
+    Value { key: &'static str, text: String, cause: String },
     #[error("`{0}` is null; give it a value or leave it out")]
     Null(&'static str),
-    #[error("`{key}` is not used by the {backoff} backoff")]
-    Unused { key: &'static str, backoff: &'static str },
-    #[error("`{key}` is not used by the {backoff} backoff, whose first delay is `{instead}`")]
-    Misplaced { key: &'static str, backoff: &'static str, instead: &'static str },
+    #[error("`{key}` is not used by the {} backoff, whose keys are {:?}", .shape.name(), .shape.keys())]
+    Unused { key: &'static str, shape: Shape },
     #[error(transparent)]
     Invalid(#[from] PolicyError),
 }
@@ -145,7 +143,7 @@ impl Settings {
         ];
         for (key, base, set) in optional_limits {
             let limit = match self.take(key, value::limit) {
-                // Only here does null have one meaning: not set.
+                // For a limit, null can only mean that it is not set.
                 Err(Refusal::Null(_)) => None,
                 taken => taken?.unwrap_or(base.map(Duration::from_nanos)),
             };
@@ -164,7 +162,7 @@ impl Settings {
         if let (None, Some(key)) =
             (stated, [DELAY, INITIAL, STEP, FACTOR, MAX].into_iter().find(is_stray))
         {
-            return Err(Refusal::Unused { key, backoff: shape.name() });
+            return Err(Refusal::Unused { key, shape });
         }
         Ok(match shape {
             Shape::Table => base,
@@ -206,15 +204,13 @@ impl Settings {
         if let Some(first) = self.take(right, value::duration)? {
             return Ok(first);
         }
-        // The default under the wrong key, as a layer of defaults leaves it, changes nothing.
         let base = self.base.backoff();
         let default =
             base.bounds().map_or(base.base_delay(0), |(first, _)| Duration::from_nanos(first));
+        // A merged file of defaults may bring the other key along. If it has its default value, ignore it.
         match self.take(wrong, value::duration)?.filter(|&first| first != default) {
             None => Ok(default),
-            Some(_) => {
-                Err(Refusal::Misplaced { key: wrong, backoff: shape.name(), instead: right })
-            }
+            Some(_) => Err(Refusal::Unused { key: wrong, shape }),
         }
     }
 

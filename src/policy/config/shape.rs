@@ -4,7 +4,7 @@ use super::value::Parsed;
 use super::{DELAY, FACTOR, INITIAL, MAX, STEP};
 use crate::delay::backoff::Backoff;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Shape {
     Constant,
     Linear,
@@ -29,7 +29,7 @@ impl Shape {
         let mut shapes =
             [Self::Constant, Self::Linear, Self::Exponential, Self::Fibonacci].into_iter();
         let shape = shapes.find(|shape| shape.name() == text);
-        shape.ok_or("is not \"constant\", \"linear\", \"exponential\" or \"fibonacci\"")
+        shape.ok_or("is not \"constant\", \"linear\", \"exponential\" or \"fibonacci\"".into())
     }
 
     pub(super) fn name(self) -> &'static str {

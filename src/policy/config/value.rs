@@ -1,5 +1,6 @@
 //! One setting's value. Numbers, booleans and strings all become text, so they read the same.
 
+use alloc::format;
 use alloc::string::{String, ToString};
 use core::fmt;
 use core::time::Duration;
@@ -14,9 +15,6 @@ const LONGEST_TEXT: usize = 1024;
 
 /// How serde_json passes a number when any crate turns on its `arbitrary_precision` feature.
 const JSON_NUMBER: &str = "$serde_json::private::Number";
-
-const NOT_A_DURATION: &str =
-    "is not a duration like \"1m 30s\", in w, d, h, m, s, ms, us or ns, largest first";
 
 /// The start of `text`, for a message.
 pub(super) fn excerpt(text: &str) -> String {
@@ -92,37 +90,22 @@ impl<'de> Visitor<'de> for TextOf {
 }
 
 /// The parsers take trimmed lower-case text, and say why they refuse it.
-pub(super) type Parsed<T> = Result<T, &'static str>;
+pub(super) type Parsed<T> = Result<T, String>;
 
 pub(super) fn duration(text: &str) -> Parsed<Duration> {
     if text.parse::<f64>().is_ok_and(f64::is_finite) {
-        return Err("has no unit; write it like \"100ms\", \"1.5s\" or \"2m\"");
+        return Err("has no unit; write it like \"100ms\", \"1.5s\" or \"2m\"".into());
     }
     // jiff would read "1,500ms" as 1.5 ms.
     if text.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && pair[1] == b',') {
-        return Err(
-            "has a comma, which could mark thousands or a fraction; write \"1500ms\" or \"1.5s\"",
-        );
+        return Err("has a comma in a number; write \"1500ms\" or \"1.5s\"".into());
     }
-    let signed = text
-        .parse::<Span>()
-        .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()))
-        .map_err(|_| why_not_a_duration(text))?;
-    signed.try_into().map_err(|_| "is negative")
-}
-
-fn why_not_a_duration(text: &str) -> &'static str {
-    let Some((whole, fraction)) = text.split_once('.') else { return NOT_A_DURATION };
-    let unit = fraction.trim_start_matches(|c: char| c.is_ascii_digit() || c == ' ');
-    if !whole.ends_with(|c: char| c.is_ascii_digit()) {
-        "has no digit before its point; write it like \"0.5s\""
-    } else if unit.starts_with(['d', 'w']) {
-        "has a fraction of a day or a week; write it like \"36h\" or \"1d 12h\""
-    } else if unit.contains(|c: char| c.is_ascii_digit()) {
-        "has a fraction before its last unit; write it like \"1m 30.5s\""
-    } else {
-        NOT_A_DURATION
-    }
+    // jiff's message may quote the text, so its length is limited too.
+    let explain = |cause: jiff::Error| format!("is not a duration: {:.200}", cause.to_string());
+    let span: Span = text.parse().map_err(explain)?;
+    let signed = span.to_duration(SpanRelativeTo::days_are_24_hours());
+    let signed = signed.or(Err("is in months or years, which have no fixed length"))?;
+    Ok(signed.try_into().or(Err("is negative"))?)
 }
 
 /// `None` is no limit.
@@ -130,14 +113,15 @@ pub(super) fn limit(text: &str) -> Parsed<Option<Duration>> {
     match text {
         "none" => Ok(None),
         _ if number(text) == Ok(0.0) => {
-            Err("has no unit; write \"none\" to unset this limit, or \"0s\" for a limit of zero")
+            Err("has no unit; write \"none\" to unset this limit, or \"0s\" for a limit of zero"
+                .into())
         }
         _ => duration(text).map(Some),
     }
 }
 
 pub(super) fn number(text: &str) -> Parsed<f64> {
-    text.parse().map_err(|_| "is not a number like 2 or 1.5")
+    text.parse().map_err(|_| "is not a number like 2 or 1.5".into())
 }
 
 pub(super) fn jitter(text: &str) -> Parsed<Jitter> {
@@ -146,9 +130,9 @@ pub(super) fn jitter(text: &str) -> Parsed<Jitter> {
         "full" | "true" => Ok(Jitter::Full),
         "equal" => Ok(Jitter::Equal),
         "decorrelated" => Ok(Jitter::Decorrelated),
-        _ => number(text).map(Jitter::Proportional).map_err(
-            |_| "is not \"none\", \"full\", \"equal\", \"decorrelated\" or a proportion like 0.2",
-        ),
+        _ => number(text).map(Jitter::Proportional).map_err(|_| {
+            "is not \"none\", \"full\", \"equal\", \"decorrelated\" or a proportion like 0.2".into()
+        }),
     }
 }
 
@@ -157,6 +141,6 @@ pub(super) fn attempts(text: &str) -> Parsed<Option<u32>> {
     match number(text) {
         Ok(count) if f64::from(count as u32) == count => Ok(Some(count as u32)),
         _ if text == "unlimited" => Ok(None),
-        _ => Err("is not \"unlimited\" or a whole number from 1 to 4294967295"),
+        _ => Err("is not \"unlimited\" or a whole number from 1 to 4294967295".into()),
     }
 }
