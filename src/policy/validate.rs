@@ -35,10 +35,6 @@ pub enum PolicyError {
     /// [`Backoff::Table`](crate::Backoff::Table) holds no delay.
     #[error("the table of delays is empty")]
     EmptyTable,
-    /// An exponential or Fibonacci backoff starts at zero. No policy has this fault, because
-    /// [`Policy::new`] starts such a backoff at 1 ms.
-    #[error("`initial` is 0, so every delay is 0; start at 1 ms or more")]
-    ZeroInitial,
 }
 
 impl Policy {
