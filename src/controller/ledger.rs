@@ -15,16 +15,16 @@ use super::wait::Fallback;
 pub(crate) trait Ledger: Sync + RefUnwindSafe {
     fn report(&self, run: &mut RetryController, inputs: &dyn Inputs, step: Step);
 
-    /// Asks for a retry's permit before its wait, unless the run can ask when that ends.
-    fn plan_retry(
+    /// Asks for a retry's permit before its wait. A refusal ends the run.
+    fn admit_before_wait(
         &self,
         run: &mut RetryController,
         inputs: &dyn Inputs,
-        sees_waits_end: bool,
     ) -> Result<(), StopReason>;
 
-    /// Asks for a retry's permit as its wait ends. A refusal comes with a further wait.
-    fn admit_retry(
+    /// Asks for a retry's permit as its wait ends. A refusal comes with a further wait, while the
+    /// limits allow one.
+    fn admit_after_wait(
         &self,
         run: &mut RetryController,
         inputs: &dyn Inputs,

@@ -25,7 +25,8 @@ impl BudgetRef {
         if let Self { borrowed: None, shared: Some(budget) } = self {
             return Some(&**budget);
         }
-        // Saying that there can be none leaves out even the calls to it.
+        // On a target with no budget this is always `None`, so the compiler removes the code that would
+        // use one.
         self.borrowed.filter(|_| cfg!(target_has_atomic = "32"))
     }
 }

@@ -50,12 +50,8 @@ where
         };
         let (session, (errors, values, slot)) = (&mut attempts.session, attempts.hooks.parts());
         if let Some(rejected) = rejected {
-            let (wait, error) = session.reject(
-                (errors, values, slot),
-                rejected,
-                cancelled,
-                Sleep::Interruptible,
-            )?;
+            let (wait, error) =
+                session.reject((errors, values, slot), rejected, cancelled, Sleep::ByDriver)?;
             *this.error = error.and_then(|error| values.unwrap(error));
             this.timer.set(session.start_timer(wait));
         }

@@ -110,23 +110,23 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
             let Some(((timeout, error), progress)) = progress else { return pending().await };
             (Box::pin(time_out(session, *timeout, progress)).await, error)
         };
-        let (mut outcome, ended) = match before(timeout, exchange.send(self.attempts > 1)).await {
-            Ok(outcome) => (outcome, Cause::Error),
-            Err((limit, error)) => (Err(error()), limit),
+        let (mut outcome, limit) = match before(timeout, exchange.send(self.attempts > 1)).await {
+            Ok(outcome) => (outcome, None),
+            Err((limit, error)) => (Err(error()), Some(limit)),
         };
-        let failure = self.judge(&mut outcome, ended).await;
+        let failure = self.judge(&mut outcome, limit).await;
         self.decide(outcome, failure)
     }
 
     /// Reads as much of a response as the rules need. Gives `None` for a success.
-    async fn judge(&mut self, outcome: &mut Outcome<X>, ended: Cause) -> Option<Failure> {
+    async fn judge(&mut self, outcome: &mut Outcome<X>, limit: Option<Cause>) -> Option<Failure> {
         if let Ok(reply) = outcome {
             let session = &self.session;
             let timeout = async { Box::pin(session.timeout(STATUS_TIMEOUT)).await };
             self.exchange.read_status(reply, timeout).await;
         }
         let failure =
-            judge(self.settings, &self.exchange, outcome.as_ref(), ended, self.attempts > 1)?;
+            judge(self.settings, &self.exchange, outcome.as_ref(), limit, self.attempts > 1)?;
         let failure = self.session.controller.review_gateway(&self.session.retry, failure);
         match outcome {
             Ok(reply) if !self.settings.body_rules.is_empty() => {
@@ -163,7 +163,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
         failure.verdict =
             Verdict::stricter(Some(failure.verdict), other_hint).unwrap_or(failure.verdict);
 
-        match self.session.decide(failure, Sleep::Interruptible) {
+        match self.session.decide(failure, Sleep::ByDriver) {
             Ok(event) => {
                 self.settings.notify(outcome.as_ref().map(X::response), event);
                 self.keep(outcome);

@@ -16,7 +16,7 @@ use crate::adapters::call::memory::MOST_PER_BODY;
 use crate::adapters::call::pause::Pause;
 use crate::adapters::call::settings::Settings;
 use crate::clock::Clock;
-use crate::controller::verdict::{Cause, Failure, Verdict};
+use crate::controller::verdict::{Failure, Verdict};
 use crate::retry::Retry;
 
 pub(super) struct Hedge<'a, C> {
@@ -82,7 +82,7 @@ impl<C: Clock> Hedge<'_, C> {
         exchange: &ReqwestExchange<'_, C>,
         outcome: &mut Result<Reply, Error>,
     ) -> Option<Failure> {
-        let failure = judge(self.settings, exchange, outcome.as_ref(), Cause::Error, true)?;
+        let failure = judge(self.settings, exchange, outcome.as_ref(), None, true)?;
         let needs_body = failure.verdict != Verdict::Stop && !self.settings.body_rules.is_empty();
         let (Ok(reply), true) = (outcome, needs_body) else { return Some(failure) };
         let reading = reply.read_ahead(|wanted| wanted.min(MOST_PER_BODY));

@@ -58,8 +58,8 @@ pub(super) fn with_status(
     early_end: Option<Result<&HeaderMap, &BodyError>>,
 ) -> Option<Response<()>> {
     // With no code, a proxy has answered, and these are the statuses that gRPC maps to UNAVAILABLE.
-    let is_proxys = matches!(head.status().as_u16(), 429 | 502..=504);
-    let mut copy = (is_proxys || early_end.is_some()).then(|| head.clone())?;
+    let is_from_proxy = matches!(head.status().as_u16(), 429 | 502..=504);
+    let mut copy = (is_from_proxy || early_end.is_some()).then(|| head.clone())?;
     match early_end {
         // `extend` and `insert` panic if the server has sent more headers than a map can hold.
         Some(Ok(trailers)) => {
