@@ -8,10 +8,11 @@ use holdoff::{Policy, Retry, StopReason, TokioClock, Verdict};
 use reqwest::Body;
 use tokio::time::{Instant, sleep};
 
-use crate::both_adapters::{
+use crate::support::both_adapters::{
     ADAPTERS, Adapter, Handler, MODEL_URL, Options, handler, request, respond,
 };
-use crate::http_layer::{POLICY, WAIT, report};
+use crate::support::layer::report;
+use crate::support::{POLICY, WAIT};
 
 const SECOND: Duration = Duration::from_secs(1);
 

@@ -11,7 +11,7 @@ use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::TokioExecutor;
 use tower::{BoxError, Layer, ServiceExt, service_fn};
 
-use crate::servers::closed_port;
+use crate::support::servers::closed_port;
 
 /// How many times a request is sent, with `resend_rejected`, to a service that always gives `error()`.
 fn sent<E: Debug + Send + 'static>(
@@ -37,7 +37,7 @@ async fn refusals() -> impl Fn() -> legacy::Error + Clone + Send {
     move || errors.lock().unwrap().pop().unwrap()
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_librarys_error_counts_when_it_is_boxed_but_not_as_the_cause_of_another() {
     let refused = refusals().await;
     assert_eq!(sent("POST", move || BoxError::from(refused())), 4);
@@ -51,7 +51,7 @@ async fn a_librarys_error_counts_when_it_is_boxed_but_not_as_the_cause_of_anothe
     assert_eq!(sent("POST", move || std::io::Error::other(refused())), 1);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn an_error_that_quotes_a_librarys_is_not_taken_for_it() {
     let real = (refusals().await)();
     let unusable = "hyper_util::client::legacy::Error(UserAbsoluteUriRequired)";

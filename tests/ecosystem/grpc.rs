@@ -14,8 +14,9 @@ use tonic::{Code, Request, Response, Status, Streaming};
 use tonic_prost::ProstCodec;
 use tower::{Layer, ServiceBuilder, ServiceExt, service_fn};
 
-use crate::http_layer::{POLICY, WAIT, report};
-use crate::servers::{closed_port, listen};
+use crate::support::layer::report;
+use crate::support::servers::{closed_port, listen};
+use crate::support::{POLICY, WAIT};
 
 type Messages = BoxStream<'static, Result<String, Status>>;
 
@@ -94,7 +95,7 @@ fn unavailable(pushback: &str) -> Result<Messages, Status> {
     Err(status)
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn unavailable_before_any_message_is_retried_with_the_same_messages() {
     let (url, log) = server(|attempt| match attempt {
         1 => Err(Status::unavailable("in place of the headers")),
@@ -106,7 +107,7 @@ async fn unavailable_before_any_message_is_retried_with_the_same_messages() {
     assert_eq!(*log.lock().unwrap(), vec![(vec!["one".into(), "two".into()], None); 3]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn an_unsafe_method_another_code_and_a_stream_that_has_delivered_are_not_retried() {
     type Answer = fn(usize) -> Result<Messages, Status>;
     let cases: [(_, Answer, &[&str], _); 4] = [
@@ -125,7 +126,7 @@ async fn an_unsafe_method_another_code_and_a_stream_that_has_delivered_are_not_r
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn pushback_is_a_hint_and_a_negative_or_unreadable_one_means_stop() {
     let (url, _) = server(|attempt| unavailable(["2500", "-1", "soon"][attempt - 1])).await;
     assert_eq!(
@@ -135,7 +136,7 @@ async fn pushback_is_a_hint_and_a_negative_or_unreadable_one_means_stop() {
     assert_eq!(call(&url, "Get").await, (vec![], Code::Unavailable, vec![]));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_call_that_never_connected_is_retried_for_any_method() {
     let (_port, url) = closed_port();
     for method in ["Get", "Charge"] {
@@ -143,7 +144,7 @@ async fn a_call_that_never_connected_is_retried_for_any_method() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_connection_that_broke_is_retried_for_a_safe_method_only() {
     let (listener, url) = listen().await;
     tokio::spawn(async move {
@@ -156,14 +157,14 @@ async fn a_connection_that_broke_is_retried_for_a_safe_method_only() {
     assert_eq!([call(&url, "Get").await.2.len(), call(&url, "Charge").await.2.len()], [3, 0]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_quiet_stream_opens() {
     let (url, log) = server(|_| Ok(stream::pending().boxed())).await;
     assert!(open(Retry::new(POLICY, TokioClock), &url, "Get", None).await.is_ok());
     assert_eq!(log.lock().unwrap().len(), 1);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_timeout_covers_every_attempt_and_each_is_told_what_is_left() {
     for (policy, timeouts) in [
         (POLICY, &["100000m", "60000000u", "20000000u"][..]),
@@ -183,7 +184,7 @@ async fn a_timeout_covers_every_attempt_and_each_is_told_what_is_left() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_proxys_status_counts_as_its_code_and_only_a_well_server_earns_budget() {
     for (status, code, attempts, tokens) in [
         (502, None, 4, 2),
@@ -214,7 +215,7 @@ async fn a_proxys_status_counts_as_its_code_and_only_a_well_server_earns_budget(
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_client_with_closures_fits_a_field() {
     use tonic::body::Body;
     type IntoTonic = fn(http::Request<RequestBody<Body>>) -> http::Request<Body>;
@@ -271,7 +272,7 @@ async fn attempts_made(
     report(&response).0
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn retry_codes_and_the_callers_rule_see_the_status_wherever_it_came() {
     let layer = || HttpRetryLayer::grpc(Retry::new(POLICY, ManualClock::new()), |_| true);
     let rule = |response: &http::Response<()>| match response.headers()["grpc-status"].as_bytes() {
@@ -315,12 +316,13 @@ async fn a_timeout_ends_a_call_whose_connection_hangs_and_no_slow_failure_restar
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_timeout_that_runs_out_is_deadline_exceeded_whichever_timer_fires_first() {
     // One server never answers, and the other has tonic's own timer.
     let hang = |_| std::future::pending::<Result<http::Response<tonic::body::Body>, Infallible>>();
     let silent =
-        crate::servers::serve(axum::Router::new().fallback(std::future::pending::<()>)).await;
+        crate::support::servers::serve(axum::Router::new().fallback(std::future::pending::<()>))
+            .await;
     let (listener, timing) = listen().await;
     tokio::spawn(
         Server::builder().serve_with_incoming(service_fn(hang), TcpIncoming::from(listener)),
@@ -400,7 +402,7 @@ async fn a_call_that_a_graceful_goaway_kept_from_being_sent_is_retried_for_any_m
     assert_eq!(charge(channel).await, (Code::NotFound, 1));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn retry_codes_apply_on_a_layer_for_http_too_and_leave_its_other_responses_alone() {
     let layer = || HttpRetryLayer::new(Retry::new(POLICY, ManualClock::new()));
     let codes = &[(8, ""), (8, "5"), (14, "")];
@@ -414,7 +416,7 @@ async fn retry_codes_apply_on_a_layer_for_http_too_and_leave_its_other_responses
     assert_eq!(report(&response.await.unwrap()).0, 4);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_rule_that_makes_one_exception_keeps_the_servers_pushback() {
     for is_in_trailers in [false, true] {
         let clock = ManualClock::new();
@@ -428,7 +430,7 @@ async fn a_rule_that_makes_one_exception_keeps_the_servers_pushback() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn the_largest_message_that_a_default_server_accepts_is_retried() {
     let (url, log) =
         server(|attempt| if attempt == 1 { unavailable("0") } else { reply([]) }).await;

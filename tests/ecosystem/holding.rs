@@ -16,8 +16,8 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::PollSemaphore;
 use tower::{Layer, Service, ServiceExt};
 
-use crate::both_adapters::{ADAPTERS, MODEL_URL, Options, handler, request, respond};
-use crate::http_layer::{POLICY, WAIT};
+use crate::support::both_adapters::{ADAPTERS, MODEL_URL, Options, handler, request, respond};
+use crate::support::{POLICY, WAIT};
 
 const HOUR: Duration = Duration::from_secs(3600);
 

@@ -16,7 +16,8 @@ use http_body_util::{BodyExt, Full};
 use proptest::prelude::*;
 use tower::{Layer, ServiceExt, service_fn};
 
-use crate::http_layer::{POLICY, WAIT, layer, report, trailers};
+use crate::support::layer::{layer, report, trailers};
+use crate::support::{POLICY, WAIT};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Step {

@@ -8,10 +8,10 @@ use axum::body::Body;
 use axum::{Router, extract};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use holdoff::http::{Idempotent, RetryReport};
+use holdoff::http::Idempotent;
 use holdoff::tower::{HttpRetryLayer, RequestBody};
-use holdoff::{Backoff, Budget, Jitter, ManualClock, Policy, Retry, StopReason, Verdict};
-use http::{HeaderMap, Request, Response, StatusCode};
+use holdoff::{Backoff, Budget, ManualClock, Retry, StopReason, Verdict};
+use http::{Request, Response, StatusCode};
 use http_body::Frame;
 use http_body_util::{BodyExt, Channel, StreamBody};
 use hyper_util::client::legacy::Client;
@@ -19,14 +19,9 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 use tower::{Layer, ServiceExt};
 
-use crate::servers::{RawServer, Server, Then, closed_port, raw_response, serve, until};
-
-pub const WAIT: Duration = Duration::from_millis(100);
-pub const POLICY: Policy = Policy::new(Backoff::Constant(WAIT), Jitter::None);
-
-pub fn layer<B, E>() -> HttpRetryLayer<ManualClock, B, E> {
-    HttpRetryLayer::new(Retry::new(POLICY, ManualClock::new()))
-}
+use crate::support::layer::{layer, report, trailers};
+use crate::support::servers::{RawServer, Server, Then, closed_port, raw_response, serve, until};
+use crate::support::{POLICY, WAIT};
 
 fn hyper(is_http2: bool) -> Client<HttpConnector, RequestBody<Body>> {
     Client::builder(TokioExecutor::new())
@@ -35,16 +30,7 @@ fn hyper(is_http2: bool) -> Client<HttpConnector, RequestBody<Body>> {
         .build_http()
 }
 
-pub fn report<B>(response: &Response<B>) -> (u32, Option<StopReason>) {
-    let report = response.extensions().get::<RetryReport>().unwrap();
-    (report.attempts, report.gave_up)
-}
-
-pub fn trailers() -> HeaderMap {
-    [("x-checksum".parse().unwrap(), "8e03".parse().unwrap())].into_iter().collect()
-}
-
-#[tokio::test]
+#[apply(socket_test!)]
 async fn only_what_is_safe_is_sent_again_and_giving_up_returns_the_last_response() {
     let post = || Request::post("/");
     for (layer, request, attempts) in [
@@ -66,7 +52,7 @@ async fn only_what_is_safe_is_sent_again_and_giving_up_returns_the_last_response
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn errors_keep_their_type_and_are_retried_only_if_they_may_pass() {
     let (_port, url) = closed_port();
     for (url, waits) in [(url.as_str(), 3), (&url.replace("http:", "ftp:"), 0), ("/no/host", 0)] {
@@ -82,7 +68,7 @@ async fn errors_keep_their_type_and_are_retried_only_if_they_may_pass() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn the_layer_fits_inside_an_axum_router_and_its_closures_see_the_exchange() {
     let (calls, heard) = (Arc::new(AtomicU32::new(0)), Arc::new(Mutex::new(Vec::new())));
     let handler = move |body: String| async move {
@@ -105,7 +91,7 @@ async fn the_layer_fits_inside_an_axum_router_and_its_closures_see_the_exchange(
     assert_eq!(response.collect().await.unwrap().to_bytes(), "echo");
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_body_that_the_server_answered_before_reading_is_resent_whole_with_its_trailers() {
     for is_http2 in [false, true] {
         let calls = Arc::new(AtomicU32::new(0));
@@ -138,7 +124,7 @@ async fn a_body_that_the_server_answered_before_reading_is_resent_whole_with_its
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_gibibyte_streams_once_and_the_layer_lets_go_of_each_chunk() {
     const CHUNKS: u64 = 32 * 1024;
     static ZEROS: [u8; 32 * 1024] = [0; 32 * 1024];
@@ -176,7 +162,7 @@ async fn a_gibibyte_streams_once_and_the_layer_lets_go_of_each_chunk() {
     assert!(MOST_ALIVE.load(SeqCst) <= 64, "{MOST_ALIVE:?} chunks were held at once");
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_waiting_call_holds_no_socket_and_returns_its_whole_response() {
     let server = RawServer::start(|_| (raw_response(503, 60_000, 60_000), Then::Linger)).await;
     let clock = ManualClock::paused();
@@ -195,7 +181,7 @@ async fn a_waiting_call_holds_no_socket_and_returns_its_whole_response() {
     assert_eq!(response.collect().await.unwrap().to_bytes(), [b'.'; 60_000][..]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn each_origin_has_a_budget_of_its_own() {
     let instant = POLICY.with_backoff(Backoff::Constant(Duration::ZERO)).unlimited_attempts();
     let layer = HttpRetryLayer::new(Retry::new(instant, ManualClock::new())).fail_fast();
@@ -210,7 +196,7 @@ async fn each_origin_has_a_budget_of_its_own() {
 }
 
 /// rustc loses track of the `'static` inside a boxed error when it checks that a future is `Send`.
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_client_with_boxed_errors_can_be_driven_in_a_spawned_task() {
     let server = Server::answering(&[503, 200]).await;
     let task = tokio::spawn(async move {
@@ -226,7 +212,7 @@ async fn a_client_with_boxed_errors_can_be_driven_in_a_spawned_task() {
     assert_eq!(task.await.unwrap(), (2, None));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_services_own_error_is_not_taken_for_a_librarys() {
     #[derive(Debug, Clone, Copy)]
     #[expect(dead_code, reason = "only its text is read")]
@@ -265,7 +251,7 @@ async fn a_services_own_error_is_not_taken_for_a_librarys() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_reqwest_client_under_the_layer_follows_the_middlewares_rules() {
     let (_port, refused) = closed_port();
     let looping = Server::start(0, vec![(302, vec![("location", "/".into())])]).await;

@@ -2,8 +2,15 @@
 
 #![cfg(not(target_arch = "wasm32"))]
 
-#[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
-mod both_adapters;
+#[cfg(all(feature = "http", any(feature = "reqwest", feature = "tower")))]
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
+#[cfg(all(feature = "http", any(feature = "reqwest", feature = "tower")))]
+#[macro_use]
+#[path = "../support/socket_test.rs"]
+mod socket_test;
+
 #[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
 mod classify_body;
 #[cfg(feature = "serde")]
@@ -36,14 +43,12 @@ mod reqwest_outages;
 mod reqwest_waiting;
 #[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
 mod resending;
-#[cfg(feature = "tokio")]
-mod seeded;
-#[cfg(feature = "http")]
-mod servers;
 #[cfg(all(feature = "reqwest", feature = "tokio", feature = "tower"))]
 mod stalls;
 #[cfg(feature = "serde")]
 mod stored_format;
+#[cfg(all(feature = "http", any(feature = "reqwest", feature = "tower")))]
+mod support;
 #[cfg(feature = "tower")]
 mod tower_layer;
 #[cfg(all(feature = "std", feature = "tracing"))]

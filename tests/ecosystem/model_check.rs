@@ -20,7 +20,7 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout};
 use tower::{Layer, ServiceExt, service_fn};
 
-use crate::both_adapters::{
+use crate::support::both_adapters::{
     Adapter, Handler, MODEL_URL, Options, Outcome, handler, request, respond,
 };
 

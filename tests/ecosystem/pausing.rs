@@ -9,10 +9,10 @@ use holdoff::tower::HttpRetryLayer;
 use tokio::time::{Instant, sleep};
 use tower::{ServiceBuilder, ServiceExt};
 
-use crate::both_adapters::{
+use crate::support::both_adapters::{
     ADAPTERS, Adapter, Handler, MODEL_URL, Options, handler, request, respond,
 };
-use crate::seeded::seeded;
+use crate::support::seeded::seeded;
 
 const SECOND: Duration = Duration::from_secs(1);
 const OTHER_URL: &str = "http://127.0.0.1:2/";

@@ -7,8 +7,8 @@ use bytes::Bytes;
 use holdoff::reqwest::{FetchError, fetch};
 use holdoff::{ManualClock, Retry, RetryError, Verdict};
 
-use crate::reqwest_middleware::POLICY;
-use crate::servers::{RawServer, STALL, Server, Then, closed_port, raw_response};
+use crate::support::POLICY;
+use crate::support::servers::{RawServer, STALL, Server, Then, closed_port, raw_response};
 
 fn client() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().build().unwrap()
@@ -25,7 +25,7 @@ async fn send(
     (run.await, retry.clock().schedule())
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_body_that_is_cut_is_fetched_again_within_the_same_four_attempts() {
     let recovers =
         RawServer::start(|request| (raw_response(200, 10, (request + 6).min(10)), Then::Close))
@@ -47,7 +47,7 @@ async fn a_body_that_is_cut_is_fetched_again_within_the_same_four_attempts() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn statuses_and_hints_follow_the_middlewares_rules() {
     let replies = vec![(429, vec![("retry-after", "7".into())]), (404, vec![]), (503, vec![])];
     let server = Server::start(0, replies).await;
@@ -61,7 +61,7 @@ async fn statuses_and_hints_follow_the_middlewares_rules() {
     assert_eq!(send("POST", &server.url).await.0.unwrap_err().attempts(), 1);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn errors_follow_the_middlewares_rules() {
     let (_port, url) = closed_port();
     for (method, url, attempts) in
@@ -71,7 +71,7 @@ async fn errors_follow_the_middlewares_rules() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_429s_body_can_decide() {
     let (server, client) = (Server::answering(&[429]).await, client());
     let is_out_of_credit =
@@ -82,7 +82,7 @@ async fn a_429s_body_can_decide() {
     assert_eq!((error.attempts(), error.inner().verdict()), (2, Verdict::Retry));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn an_error_shows_no_url_header_or_body() {
     let (_port, dead) = closed_port();
     let cookie = Server::start(0, vec![(503, vec![("set-cookie", "id=secret".into())])]).await;
@@ -103,7 +103,7 @@ async fn an_error_shows_no_url_header_or_body() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn only_the_start_of_an_error_body_is_read_or_waited_for() {
     let huge = RawServer::start(|_| (raw_response(404, 64 << 20, 1 << 20), Then::Linger)).await;
     let stalls = RawServer::start(|_| (raw_response(404, 10, 4), Then::Linger)).await;
@@ -114,7 +114,7 @@ async fn only_the_start_of_an_error_body_is_read_or_waited_for() {
 }
 
 #[cfg(feature = "tokio")]
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_runs_timeout_is_retried_only_for_a_request_that_is_safe() {
     let (server, client) = (Server::answering(&[STALL]).await, client());
     let retry = Retry::new(POLICY, holdoff::TokioClock);
@@ -130,7 +130,7 @@ async fn a_runs_timeout_is_retried_only_for_a_request_that_is_safe() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_409_is_retried_if_the_request_has_a_key() {
     let (server, client) = (Server::answering(&[409]).await, client());
     let keyed = client.put(&server.url).header("idempotency-key", "8e03");
@@ -139,7 +139,7 @@ async fn a_409_is_retried_if_the_request_has_a_key() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_post_that_fails_earns_no_budget_and_one_that_is_refused_does() {
     use holdoff::StopReason::{CannotResend, Permanent};
 
@@ -153,7 +153,7 @@ async fn a_post_that_fails_earns_no_budget_and_one_that_is_refused_does() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn the_rule_for_errors_retries_a_download_that_is_cut_and_judges_a_status() {
     use holdoff::reqwest::{classify_error, classify_reqwest_error};
 

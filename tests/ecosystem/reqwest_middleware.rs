@@ -5,21 +5,16 @@ use std::time::Duration;
 
 use holdoff::http::{Idempotent, RetryReport};
 use holdoff::reqwest::RetryMiddleware;
-use holdoff::{Backoff, Budget, Jitter, ManualClock, Policy, Retry, StopReason, Verdict};
+use holdoff::{Backoff, Budget, ManualClock, Retry, StopReason, Verdict};
 use http::Extensions;
 use reqwest::{Request, Response};
 use reqwest_middleware::{
     ClientBuilder, ClientWithMiddleware, Error, Middleware, Next, RequestBuilder,
 };
 
-use crate::servers::{STALL, Server, closed_port, listen};
-
-const WAIT: Duration = Duration::from_millis(100);
-pub const POLICY: Policy = Policy::new(Backoff::Constant(WAIT), Jitter::None);
-
-pub fn stack(middleware: impl Middleware) -> ClientBuilder {
-    ClientBuilder::new(reqwest::Client::builder().no_proxy().build().unwrap()).with(middleware)
-}
+use crate::support::middleware::{report, stack};
+use crate::support::servers::{STALL, Server, closed_port, listen};
+use crate::support::{POLICY, WAIT};
 
 fn client_with<M: Middleware>(
     configure: impl FnOnce(RetryMiddleware<ManualClock>) -> M,
@@ -37,26 +32,26 @@ async fn reply(request: RequestBuilder) -> (u16, String) {
     (response.status().as_u16(), response.text().await.unwrap())
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_503_is_retried_with_the_same_body() {
     let (server, (client, clock)) = (Server::answering(&[503, 200]).await, client());
     assert_eq!(reply(client.put(&server.url).body("data")).await, (200, "reply 2".into()));
     assert_eq!((server.bodies(), clock.schedule()), (vec!["data".into(); 2], vec![WAIT]));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn giving_up_returns_the_last_response_with_its_body() {
     let (server, (client, _)) = (Server::answering(&[503, 500]).await, client());
     assert_eq!(reply(client.get(&server.url)).await, (500, "reply 4".into()));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_404_is_final() {
     let (server, (client, _)) = (Server::answering(&[404, 200]).await, client());
     assert_eq!(reply(client.get(&server.url)).await, (404, "reply 1".into()));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn each_form_of_hint_sets_the_wait() {
     for (name, value, millis) in [
         ("retry-after", "7", 7000),
@@ -76,20 +71,20 @@ async fn each_form_of_hint_sets_the_wait() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_huge_hint_returns_the_response_at_once() {
     let server = Server::start(0, vec![(429, vec![("retry-after", "9999999999".into())])]).await;
     assert_eq!(reply(client().0.get(&server.url)).await, (429, "reply 1".into()));
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_refused_connection_is_retried_and_stays_a_connect_error() {
     let ((_port, url), (client, clock)) = (closed_port(), client());
     assert!(client.get(&url).send().await.unwrap_err().is_connect());
     assert_eq!(clock.schedule(), [WAIT; 3]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_reset_in_mid_request_is_retried_only_if_that_is_safe() {
     let (server, (client, _)) = (Server::start(2, vec![(200, vec![])]).await, client());
     assert!(client.post(&server.url).body("once").send().await.is_err());
@@ -97,7 +92,7 @@ async fn a_reset_in_mid_request_is_retried_only_if_that_is_safe() {
     assert_eq!(server.bodies(), ["reset", "reset", "again"]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_timeout_is_retried() {
     let (server, (client, clock)) = (Server::answering(&[STALL]).await, client());
     let error =
@@ -106,7 +101,7 @@ async fn a_timeout_is_retried() {
     assert_eq!(clock.schedule(), [WAIT; 3]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_post_is_sent_again_only_with_a_key_or_an_opt_in() {
     type Prepare = fn(RequestBuilder) -> RequestBuilder;
     let (careful, trusting) = (client().0, client_with(RetryMiddleware::assume_idempotent).0);
@@ -123,7 +118,7 @@ async fn a_post_is_sent_again_only_with_a_key_or_an_opt_in() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_post_redirected_to_a_closed_port_is_sent_once() {
     let (_port, dead_end) = closed_port();
     let server = Server::start(0, vec![(303, vec![("location", dead_end)])]).await;
@@ -131,7 +126,7 @@ async fn a_post_redirected_to_a_closed_port_is_sent_once() {
     assert_eq!(server.bodies(), ["order"]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_streaming_body_is_sent_once_whole() {
     let server = Server::answering(&[503, 200]).await;
     let chunks = futures_util::stream::iter(["one, ", "two"].map(Ok::<_, std::io::Error>));
@@ -142,7 +137,7 @@ async fn a_streaming_body_is_sent_once_whole() {
     assert_eq!(server.bodies(), ["one, two"]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_redirect_loop_is_not_retried() {
     let (server, (client, clock)) =
         (Server::start(0, vec![(302, vec![("location", "/".into())])]).await, client());
@@ -150,7 +145,7 @@ async fn a_redirect_loop_is_not_retried() {
     assert_eq!(clock.schedule(), []);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn the_rule_for_responses_can_be_replaced() {
     let on_conflict = |response: &reqwest::Response| {
         if response.status() == 409 { Verdict::Retry } else { Verdict::Stop }
@@ -160,12 +155,7 @@ async fn the_rule_for_responses_can_be_replaced() {
     assert_eq!(reply(client.get(&server.url)).await.0, 503);
 }
 
-pub fn report(response: &Response) -> (u32, Option<StopReason>) {
-    let report = response.extensions().get::<RetryReport>().unwrap();
-    (report.attempts, report.gave_up)
-}
-
-#[tokio::test]
+#[apply(socket_test!)]
 async fn each_response_says_how_many_attempts_it_took_and_why_there_were_no_more() {
     for (method, statuses, expected) in [
         ("GET", &[200][..], (1, None)),
@@ -180,7 +170,7 @@ async fn each_response_says_how_many_attempts_it_took_and_why_there_were_no_more
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn closures_chain_and_hear_of_each_retry() {
     let heard = Arc::new(Mutex::new(Vec::new()));
     let log = Arc::clone(&heard);
@@ -211,7 +201,7 @@ async fn closures_chain_and_hear_of_each_retry() {
     assert_eq!(clock.schedule(), [WAIT * 2, WAIT * 3]);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_request_can_carry_a_policy_of_its_own() {
     for attempts in [1, 7] {
         let server = Server::answering(&[503]).await;
@@ -220,7 +210,7 @@ async fn a_request_can_carry_a_policy_of_its_own() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_conflict_on_our_own_resend_of_a_key_is_retried() {
     for (statuses, has_key, last) in
         [([503, 409, 201], true, 201), ([409, 409, 201], true, 409), ([503, 409, 201], false, 409)]
@@ -232,7 +222,7 @@ async fn a_conflict_on_our_own_resend_of_a_key_is_retried() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn idempotent_is_lost_by_build_and_by_conversion_as_its_documentation_says() {
     let (server, (client, _)) = (Server::answering(&[503]).await, client());
     let built = client.post(&server.url).with_extension(Idempotent).build().unwrap();
@@ -261,7 +251,7 @@ impl<F: Fn(Error) -> Error + Send + Sync + 'static> Middleware for Failing<F> {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_timeout_inside_another_middlewares_error_is_retried() {
     let server = Server::answering(&[STALL]).await;
     let wrappers: [(fn(Error) -> Error, u32); 5] = [
@@ -288,7 +278,7 @@ async fn a_timeout_inside_another_middlewares_error_is_retried() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn so_is_a_refused_connection_or_a_status_whatever_wraps_it() {
     #[derive(Debug, thiserror::Error)]
     #[error(transparent)]
@@ -316,7 +306,7 @@ async fn tokios_own_timeout_inside_a_middleware_is_retried() {
     assert_eq!(holdoff::reqwest::classify_error(&Error::middleware(elapsed)), Verdict::Retry);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn reqwest_itself_sends_a_refused_stream_three_times_unless_told_not_to() {
     let (listener, url) = listen().await;
     let (streams, mut seen) = tokio::sync::mpsc::unbounded_channel();
@@ -341,7 +331,7 @@ async fn reqwest_itself_sends_a_refused_stream_three_times_unless_told_not_to() 
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn the_budget_is_the_retrys_or_the_origins_or_none() {
     // With waits of no length, no second passes, and there is no probe.
     let retry =
@@ -366,7 +356,7 @@ async fn the_budget_is_the_retrys_or_the_origins_or_none() {
     assert_eq!(retries(&shared.without_budget(), &a).await, 150);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_call_that_gives_up_on_an_error_reports_in_the_requests_extensions() {
     let ((_port, dead), (client, _)) = (closed_port(), client());
     let (server, mut extensions) = (Server::answering(&[200]).await, Extensions::new());
@@ -381,7 +371,7 @@ async fn a_call_that_gives_up_on_an_error_reports_in_the_requests_extensions() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_goaway_is_retried_whatever_its_text() {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
 

@@ -12,8 +12,8 @@ use reqwest::{Request, Response};
 use reqwest_middleware::{ClientWithMiddleware, Middleware, Next, Result};
 use tokio::time::{Instant, sleep};
 
-use crate::reqwest_middleware::{report, stack};
-use crate::seeded::{Seeded, seeded};
+use crate::support::middleware::{report, stack};
+use crate::support::seeded::{Seeded, seeded};
 
 /// No request leaves the process: the model is the last middleware.
 const URL: &str = "http://127.0.0.1:1/";

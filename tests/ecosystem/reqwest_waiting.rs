@@ -6,8 +6,9 @@ use holdoff::reqwest::RetryMiddleware;
 use holdoff::{Budget, ManualClock, Retry, StopReason};
 use reqwest_middleware::{ClientBuilder, ClientWithMiddleware};
 
-use crate::reqwest_middleware::{POLICY, report};
-use crate::servers::{RawServer, Then, raw_response, until};
+use crate::support::POLICY;
+use crate::support::middleware::report;
+use crate::support::servers::{RawServer, Then, raw_response, until};
 
 const KEPT: usize = 64 * 1024;
 
@@ -18,7 +19,7 @@ fn client(clock: &ManualClock, tokens: u32) -> ClientWithMiddleware {
     ClientBuilder::new(client).with(RetryMiddleware::new(retry)).build()
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn thousands_of_waiting_calls_hold_no_socket_and_each_gets_its_whole_response() {
     const LENGTH: usize = 2000;
     let server = RawServer::start(|_| (raw_response(503, LENGTH, LENGTH), Then::Linger)).await;
@@ -51,7 +52,7 @@ async fn thousands_of_waiting_calls_hold_no_socket_and_each_gets_its_whole_respo
     assert_eq!(server.requests(), 3000);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_response_too_large_to_keep_frees_its_socket_and_ends_in_an_error() {
     let server = RawServer::start(|_| (raw_response(503, KEPT + 1, KEPT + 1), Then::Linger)).await;
     let clock = ManualClock::paused();
@@ -71,7 +72,7 @@ async fn a_response_too_large_to_keep_frees_its_socket_and_ends_in_an_error() {
     assert_eq!(whole.len(), KEPT + 1, "a call that does not wait leaves its response alone");
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_body_that_stalls_holds_neither_the_call_nor_the_retry() {
     let server = RawServer::start(|_| (raw_response(503, 10, 4), Then::Linger)).await;
     let response = client(&ManualClock::new(), 9).get(&server.url).send().await.unwrap();
@@ -84,7 +85,7 @@ async fn a_body_that_stalls_holds_neither_the_call_nor_the_retry() {
     assert!(response.bytes().await.is_err());
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_kept_body_that_was_cut_is_still_an_error() {
     let server = RawServer::start(|_| (raw_response(503, 10, 4), Then::Close)).await;
     let clock = ManualClock::paused();
@@ -96,17 +97,17 @@ async fn a_kept_body_that_was_cut_is_still_an_error() {
     assert!(call.await.unwrap().unwrap().bytes().await.is_err());
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn the_middlewares_timeout_does_not_cut_a_download() {
     let (sender, chunks) = http_body_util::Channel::<bytes::Bytes>::new(1);
     let (body, mut sender) = (std::sync::Arc::new(std::sync::Mutex::new(Some(chunks))), sender);
     let download =
         move || async move { axum::body::Body::new(body.lock().unwrap().take().unwrap()) };
-    let url = crate::servers::serve(axum::Router::new().fallback(download)).await;
+    let url = crate::support::servers::serve(axum::Router::new().fallback(download)).await;
 
     let (clock, second) = (ManualClock::paused(), Duration::from_secs(1));
     let middleware = RetryMiddleware::new(Retry::new(POLICY.max_elapsed(second), clock.clone()));
-    let client = crate::reqwest_middleware::stack(middleware.timeout(second)).build();
+    let client = crate::support::middleware::stack(middleware.timeout(second)).build();
     let response = client.get(url).send().await.unwrap();
     clock.advance(second * 3600);
     sender.send_data("an hour later".into()).await.unwrap();

@@ -9,14 +9,17 @@ use http_body_util::BodyExt;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
 
-use crate::both_adapters::{ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond};
-use crate::http_layer::{POLICY, report};
-use crate::reqwest_middleware::stack;
-use crate::servers::{STALL, Server, closed_port};
+use crate::support::POLICY;
+use crate::support::both_adapters::{
+    ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond,
+};
+use crate::support::layer::report;
+use crate::support::middleware::stack;
+use crate::support::servers::{STALL, Server, closed_port};
 
 const BRISK: Policy = POLICY.with_backoff(Backoff::Constant(Duration::from_millis(1)));
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_post_is_resent_only_while_the_server_says_that_it_did_not_process_it() {
     let told = |status, word: &str| (status, vec![("x-should-retry", word.to_owned())]);
     let plain = |status| (status, vec![]);
@@ -44,7 +47,7 @@ async fn a_post_is_resent_only_while_the_server_says_that_it_did_not_process_it(
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_rejection_from_the_target_of_a_redirect_does_not_repeat_the_write() {
     let options = Options { resend_rejected: true, ..Options::default() };
     let client = Adapter::Middleware.client(Retry::new(BRISK, TokioClock), options, None);
@@ -63,7 +66,7 @@ async fn a_rejection_from_the_target_of_a_redirect_does_not_repeat_the_write() {
     assert_eq!(server.bodies().len(), 3);
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_failure_to_connect_after_the_body_was_sent_does_not_repeat_the_write() {
     let (_port, url) = closed_port();
     let hyper = Client::builder(TokioExecutor::new()).build_http::<String>();
@@ -85,7 +88,7 @@ async fn a_failure_to_connect_after_the_body_was_sent_does_not_repeat_the_write(
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_post_that_timed_out_is_not_resent() {
     for adapter in ADAPTERS {
         let server = Server::answering(&[STALL]).await;
@@ -97,7 +100,7 @@ async fn a_post_that_timed_out_is_not_resent() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_post_of_any_size_that_never_connected_arrives_once_the_server_is_back() {
     for adapter in ADAPTERS {
         let (port, url) = closed_port();
@@ -182,8 +185,11 @@ async fn a_call_that_could_not_keep_its_response_sends_its_last_attempt() {
             let model =
                 handler(|_| async { Ok(respond(503, &[])?.map(|_| vec![b'.'; 20_000].into())) });
             let policy = policy.with_backoff(Backoff::Constant(Duration::from_secs(4)));
-            let client =
-                adapter.client(crate::seeded::seeded(policy), Options::default(), Some(model));
+            let client = adapter.client(
+                crate::support::seeded::seeded(policy),
+                Options::default(),
+                Some(model),
+            );
             let calls = (0..1000).map(|_| tokio::spawn(client(request("GET", MODEL_URL, ""))));
             let mut refused = 0;
             for outcome in futures_util::future::join_all(calls).await {

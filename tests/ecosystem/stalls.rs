@@ -14,12 +14,12 @@ use reqwest_middleware::{Error, Middleware, Next};
 use tokio::time::{Instant, sleep, sleep_until};
 use tower::{Layer, ServiceExt, service_fn};
 
-use crate::both_adapters::{
+use crate::support::both_adapters::{
     ADAPTERS, Adapter, Handler, MODEL_URL, Options, handler, request, respond,
 };
-use crate::reqwest_middleware::stack;
-use crate::seeded::{Seeded, seeded};
-use crate::servers::listen;
+use crate::support::middleware::stack;
+use crate::support::seeded::{Seeded, seeded};
+use crate::support::servers::listen;
 
 const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)

@@ -243,7 +243,7 @@ async fn in_a_stack_each_attempt_gets_its_own_permit_and_timeout() {
 
 #[cfg(feature = "tokio")]
 mod on_tokio {
-    use crate::seeded::seeded;
+    use crate::support::seeded::seeded;
     use holdoff::TokioClock;
     use tokio::time::{Instant, sleep};
 

@@ -8,7 +8,9 @@ use http_body_util::BodyExt;
 use reqwest::Body;
 use tokio::time::{Instant, sleep};
 
-use crate::both_adapters::{ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond};
+use crate::support::both_adapters::{
+    ADAPTERS, Adapter, MODEL_URL, Options, handler, request, respond,
+};
 
 const SECOND: Duration = Duration::from_secs(1);
 const MEBIBYTE: usize = 1 << 20;
@@ -81,10 +83,10 @@ async fn an_upload_that_the_sockets_buffers_took_at_once_has_time_to_arrive() {
 }
 
 /// The manual tells users to leave `read_timeout` out for long uploads.
-#[tokio::test]
+#[apply(socket_test!)]
 async fn reqwests_read_timeout_cuts_an_upload_that_advances() {
     let drain = async |body: axum::body::Body| drop(body.collect().await);
-    let url = crate::servers::serve(axum::Router::new().fallback(drain)).await;
+    let url = crate::support::servers::serve(axum::Router::new().fallback(drain)).await;
     let endless = stream::unfold((), async |()| {
         sleep(Duration::from_millis(1)).await;
         Some((std::io::Result::Ok("row"), ()))

@@ -3,7 +3,8 @@
 recipe! {
     blocking, "Retry a blocking HTTP client",
 
-    #[tokio::test(flavor = "multi_thread")]
+    #[apply(socket_test!)]
+    #[flavor = "multi_thread"]
     async fn it_retries_only_what_may_pass_and_keeps_to_a_hint() {
         for case in cases(holdoff::ManualClock::new) {
             assert_eq!(get(&case.retry, &answering(503, "1", "").await.0).unwrap().status(), 503);
@@ -22,8 +23,9 @@ recipe! {
         }
     }
 
-    /// ureq's timeout is in real time, so this makes only two attempts.
-    #[tokio::test(flavor = "multi_thread")]
+    // ureq's timeout is in real time, so this makes only two attempts.
+    #[apply(socket_test!)]
+    #[flavor = "multi_thread"]
     async fn a_silent_server_is_retried_and_a_cut_body_is_left_to_the_caller() {
         let retry = Retry::new(holdoff::Policy::DEFAULT.max_attempts(2), holdoff::ManualClock::new());
         let (url, _) = serve(|_| Plan { sends: 100, ..WELL }).await;
@@ -39,7 +41,7 @@ recipe! {
 recipe! {
     plain_reqwest, "Plain reqwest",
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_post_is_retried_after_a_rate_limit_only() {
         let client = reqwest::Client::new();
         for case in cases(holdoff::ManualClock::new) {
@@ -61,7 +63,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn nor_is_one_whose_response_is_cut() {
         use crate::file_server::{Plan, WELL, serve};
 
@@ -80,7 +82,7 @@ recipe! {
 
     use crate::file_server::{Plan, WELL, content, serve};
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_mirror_that_lacks_the_file_or_asks_for_an_hour_does_not_hide_a_healthy_one() {
         let (missing, busy) = (answering(404, "", "").await.0, answering(429, "3600", "").await.0);
         for case in cases(ManualClock::new) {
@@ -94,7 +96,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn mirrors_that_always_cut_the_body_are_given_up_on() {
         for case in cases(ManualClock::new) {
             let (url, _) = serve(|nth| Plan { sends: 100 * nth, ..WELL }).await;
@@ -147,7 +149,7 @@ recipe! {
         json!({ "code": 429, "details": [{ "violations": [{ "quotaId": id }] }, { "retryDelay": "41s" }] })
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_call_that_can_never_succeed_takes_one_request() {
         for error in [
             json!({ "type": "insufficient_quota" }),
@@ -160,7 +162,7 @@ recipe! {
         assert_eq!(call(400, "", json!({})).await.0, 1);
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn what_the_sdks_retry_gets_three_attempts_and_keeps_to_a_hint() {
         for status in [408, 409, 429, 500, 501, 503, 529] {
             let (requests, waits) = call(status, "20", json!({ "type": "unheard_of" })).await;
@@ -168,7 +170,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_wait_in_the_body_is_a_hint() {
         let error = gemini_quota("GenerateRequestsPerMinutePerProjectPerModel-FreeTier");
         let in_array = json!([{ "error": error }]).to_string();
@@ -177,7 +179,7 @@ recipe! {
         assert!(requests == 3 && waits.iter().all(|wait| wait.as_secs() >= 41), "{waits:?}");
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn one_models_quota_does_not_delay_a_call_to_another() {
         let ((url, requests), clock) = (answering(429, "50", "").await, ManualClock::new());
         let client = llm_client(Retry::new(POLICY.max_attempts(1), clock.clone())).unwrap();

@@ -21,7 +21,7 @@ recipe! {
         (result.map(|()| std::fs::read(file).unwrap()), log.lock().unwrap().clone())
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn thirty_cuts_give_the_exact_file_after_brief_waits() {
         for case in cases(ManualClock::new) {
             let (file, starts) = get(&case.retry, NEVER, |_| CUT).await;
@@ -32,7 +32,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_server_that_cannot_resume_gives_the_exact_file_or_is_given_up_on() {
         for plan in [
             Plan { honours_range: false, ..WELL },
@@ -57,7 +57,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_file_that_changes_arrives_as_one_version() {
         for honours_if_range in [true, false] {
             for size in [WELL.size, 5000, 400_000] {
@@ -69,7 +69,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_range_that_begins_in_the_wrong_place_is_not_used() {
         let plan = |nth| if nth == 0 { CUT } else { Plan { rewinds: 100, ..WELL } };
         let (file, starts) = get(&Retry::new(Policy::DEFAULT, ManualClock::new()), NEVER, plan).await;
@@ -78,7 +78,7 @@ recipe! {
 
     const SILENCES: [Plan; 2] = [Plan { status: SILENT, ..WELL }, Plan { goes_silent: true, ..CUT }];
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_server_that_goes_silent_once_is_retried() {
         let retry = Retry::new(Policy::DEFAULT.unlimited_attempts(), ManualClock::new());
         for silent in SILENCES {
@@ -88,7 +88,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_server_that_stays_silent_is_given_up_on_by_either_limit() {
         let brief = Duration::from_millis(200);
         for silent in SILENCES {
@@ -100,7 +100,7 @@ recipe! {
         }
     }
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_hint_is_waited_out_and_a_missing_file_ends_it_at_once() {
         for case in cases(ManualClock::new) {
             let plan = |nth| [CUT, Plan { status: 429, ..WELL }, WELL][nth];

@@ -16,6 +16,13 @@ macro_rules! recipe {
     };
 }
 
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
+#[macro_use]
+#[path = "../support/socket_test.rs"]
+mod socket_test;
+
 mod cases;
 mod clients;
 mod download;

@@ -3,7 +3,7 @@
 recipe! {
     bounded, "Bound each attempt, and shut down gracefully",
 
-    #[tokio::test]
+    #[apply(socket_test!)]
     async fn a_shutdown_gives_the_last_error() {
         let stop = CancellationToken::new();
         stop.cancel();

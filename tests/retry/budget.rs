@@ -1,29 +1,18 @@
 use std::future::ready;
 use std::pin::pin;
-use std::sync::{Arc, Barrier};
+use std::sync::Barrier;
 
-use holdoff::{Budget, ManualClock, Retry, StopReason, Verdict};
+use holdoff::{Budget, StopReason, Verdict};
 
-use crate::support::{STEADY, fail_always, manual, ms, paused, poll_once, secs};
-
-pub fn drain(budget: &Budget) -> u32 {
-    (0..=Budget::MAX_BURST).take_while(|_| budget.withdraw()).count() as u32
-}
+use crate::support::{
+    STEADY, drain, fail_always, manual, ms, paused, poll_once, secs, with_budget,
+};
 
 fn earned(burst: u32, ratio: f64, successes: u32) -> u32 {
     let budget = Budget::new(burst, ratio);
     drain(&budget);
     (0..successes).for_each(|_| budget.deposit());
     drain(&budget)
-}
-
-pub fn with_budget(
-    retry: Retry<ManualClock>,
-    burst: u32,
-    ratio: f64,
-) -> (Retry<ManualClock>, Arc<Budget>) {
-    let budget = Arc::new(Budget::new(burst, ratio));
-    (retry.shared_budget(budget.clone()), budget)
 }
 
 #[test]

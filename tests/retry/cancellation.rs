@@ -11,8 +11,7 @@ use holdoff::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::budget::with_budget;
-use crate::support::{DOUBLING, WakeCount, manual, ms, paused, poll_once, secs};
+use crate::support::{DOUBLING, WakeCount, manual, ms, paused, poll_once, secs, with_budget};
 
 type Outcome = Result<(), RetryError<&'static str>>;
 

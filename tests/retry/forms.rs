@@ -212,7 +212,7 @@ proptest! {
 
         let observe = |is_stream: bool| {
             let (retry, clock) = manual(policy);
-            let (retry, budget) = crate::budget::with_budget(retry.rand_seed(1), tokens, 0.5);
+            let (retry, budget) = crate::support::with_budget(retry.rand_seed(1), tokens, 0.5);
             let (mut connections, clock) = (connections.iter(), &clock);
             let mut open = || {
                 let (opening, has_item, uptime) = connections.next()?;

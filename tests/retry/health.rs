@@ -5,9 +5,9 @@ use std::future::pending;
 
 use holdoff::{Attempts, ManualClock, Policy, Retry, StopReason, Verdict};
 
-use crate::budget::{drain, with_budget};
-use crate::limits::crash_after;
-use crate::support::{DOUBLING, drive, fail_always, manual, ms, paused, secs};
+use crate::support::{
+    DOUBLING, crash_after, drain, drive, fail_always, manual, ms, paused, secs, with_budget,
+};
 
 type Loop<'a> = Attempts<&'a Retry<ManualClock>>;
 

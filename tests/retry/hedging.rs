@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use holdoff::{Clock, ManualClock, Retry};
 
-use crate::budget::with_budget;
-use crate::support::{STEADY, drive, ms, paused, poll_once, secs};
+use crate::support::{STEADY, drive, ms, paused, poll_once, secs, with_budget};
 
 type Copy = (u64, Result<&'static str, &'static str>);
 

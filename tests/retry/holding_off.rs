@@ -3,16 +3,12 @@
 use std::cell::Cell;
 use std::future::ready;
 use std::pin::pin;
-use std::task::Poll;
-use std::time::Duration;
 
-use holdoff::parts::Hooks;
-use holdoff::{Attempts, Backoff, ManualClock, Policy, Retry, StopReason, Verdict};
+use holdoff::{Policy, Retry, StopReason, Verdict};
 
-use crate::budget::with_budget;
-use crate::support::{DOUBLING, STEADY, drive, manual, ms, paused, poll_once, secs};
-
-pub type Waiter = Attempts<Retry<ManualClock>, Hooks<(), (), Option<()>>>;
+use crate::support::{
+    BRISK, DOUBLING, STEADY, drive, due, is_sent, manual, ms, paused, poll_once, secs, with_budget,
+};
 
 #[test]
 fn attempts_that_are_held_back_keep_the_schedule_and_count_only_toward_the_limit() {
@@ -82,23 +78,6 @@ fn a_loop_that_does_its_own_waiting_cannot_bypass_the_budget() {
     runs.retain_mut(|run| run.record(Err::<(), _>(())).is_ok());
     assert_eq!(runs.len(), 10);
 }
-
-/// A run that has failed once, and whose wait is over.
-pub fn due(retry: &Retry<ManualClock>, takes: Duration) -> Waiter {
-    let mut waiter = retry.clone().into_attempts().wait_for_budget();
-    assert!(poll_once(pin!(waiter.wait())).is_ready());
-    retry.clock().advance(takes);
-    assert_eq!(waiter.record(Err::<(), _>(())), Ok(None));
-    retry.clock().advance(waiter.remaining_wait());
-    waiter
-}
-
-pub fn is_sent(waiter: &mut Waiter) -> bool {
-    poll_once(pin!(waiter.wait())) == Poll::Ready(Ok(()))
-}
-
-/// Waits of a millisecond.
-pub const BRISK: Policy = STEADY.with_backoff(Backoff::Constant(ms(1)));
 
 #[test]
 fn probes_start_20_ms_apart_and_slow_down_to_one_a_second() {

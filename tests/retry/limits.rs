@@ -4,21 +4,8 @@ use std::time::Duration;
 use holdoff::{Backoff, Jitter, Policy, StopReason, Verdict};
 
 use crate::support::{
-    DOUBLING, STEADY, assert_uniform, fail_always, manual, ms, paused, poll_once, secs,
+    DOUBLING, STEADY, assert_uniform, crash_after, fail_always, manual, ms, paused, poll_once, secs,
 };
-
-/// Fails once after each of `lifetimes`, then succeeds. Gives the waits and the failure, if any.
-pub fn crash_after(
-    policy: Policy,
-    lifetimes: &[u64],
-) -> (Vec<Duration>, Option<(StopReason, u32)>) {
-    let (retry, clock) = manual(policy);
-    let mut lifetimes = lifetimes.iter();
-    let crash =
-        || lifetimes.next().map(|&seconds| clock.advance(secs(seconds))).map_or(Ok(()), Err);
-    let failure = retry.blocking(crash).run().err();
-    (clock.schedule(), failure.map(|error| (error.reason(), error.attempts())))
-}
 
 #[test]
 fn n_attempts_make_one_wait_fewer() {

@@ -4,8 +4,7 @@ use std::sync::mpsc::channel;
 use holdoff::{ManualClock, Retry, RunEvent};
 use pollster::block_on;
 
-use crate::budget::with_budget;
-use crate::support::{DOUBLING, manual};
+use crate::support::{DOUBLING, manual, with_budget};
 
 /// The events of whatever `act` does with a `Retry` that has a budget of `burst`.
 fn events(burst: u32, act: impl FnOnce(Retry<ManualClock>)) -> String {

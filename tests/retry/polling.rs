@@ -2,8 +2,7 @@ use std::future::ready;
 
 use holdoff::{PollError, StopReason};
 
-use crate::budget::with_budget;
-use crate::support::{DOUBLING, manual, secs};
+use crate::support::{DOUBLING, manual, secs, with_budget};
 
 type Reply = Result<u32, &'static str>;
 
@@ -81,8 +80,7 @@ fn a_value_that_is_classified_as_a_failure_has_a_hint_uses_the_budget_and_comes_
         ([Ok(503), Err("cut"), Ok(503), Err("cut")], Err("cut"), 6),
     ] {
         let (retry, clock) = manual(crate::support::STEADY);
-        let ((retry, budget), mut replies) =
-            (crate::budget::with_budget(retry, 9, 0.0), replies.into_iter());
+        let ((retry, budget), mut replies) = (with_budget(retry, 9, 0.0), replies.into_iter());
         let run = retry.blocking(|| replies.next().unwrap());
         let run =
             run.classify_value(|status| if *status == 503 { RetryAfter(secs(7)) } else { Stop });

@@ -8,8 +8,9 @@ use futures_util::stream::{self, FusedStream};
 use futures_util::{Stream, StreamExt};
 use holdoff::{Policy, RetryError, StopReason, Verdict};
 
-use crate::budget::with_budget;
-use crate::support::{DOUBLING, WakeCount, drive, fail_always, manual, paused, poll_once, secs};
+use crate::support::{
+    DOUBLING, WakeCount, drive, fail_always, manual, paused, poll_once, secs, with_budget,
+};
 
 type Item = Result<u32, &'static str>;
 type Connection = stream::Iter<std::vec::IntoIter<Item>>;

@@ -14,9 +14,7 @@ use std::time::Duration;
 use holdoff::{ManualClock, Policy, Retry, RetryError, RunEvent, StopReason};
 
 use self::thresholds::*;
-use crate::budget::with_budget;
-use crate::holding_off::{BRISK, due, is_sent};
-use crate::support::{drive, ms, paused, poll_once, secs};
+use crate::support::{BRISK, drive, due, is_sent, ms, paused, poll_once, secs, with_budget};
 
 const TIMEOUT: Duration = secs(1);
 const PATIENT: Policy = BRISK.unlimited_attempts();

@@ -1,10 +1,13 @@
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use holdoff::{Backoff, Jitter, ManualClock, Policy, Retry, RetryError, Verdict};
+use holdoff::parts::Hooks;
+use holdoff::{
+    Attempts, Backoff, Budget, Jitter, ManualClock, Policy, Retry, RetryError, StopReason, Verdict,
+};
 
 pub const fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
@@ -110,4 +113,49 @@ pub fn assert_uniform(low: Duration, high: Duration, mut draw: impl FnMut(u64) -
     let mut rng = fastrand::Rng::with_seed(1);
     let counts = histogram::<10>((0..4000).map(|_| draw(rng.u64(..))), low, high);
     assert!(counts.iter().all(|count| (305..=495).contains(count)), "{counts:?}");
+}
+
+pub fn drain(budget: &Budget) -> u32 {
+    (0..=Budget::MAX_BURST).take_while(|_| budget.withdraw()).count() as u32
+}
+
+pub fn with_budget(
+    retry: Retry<ManualClock>,
+    burst: u32,
+    ratio: f64,
+) -> (Retry<ManualClock>, Arc<Budget>) {
+    let budget = Arc::new(Budget::new(burst, ratio));
+    (retry.shared_budget(budget.clone()), budget)
+}
+
+/// Fails once after each of `lifetimes`, then succeeds. Gives the waits and the failure, if any.
+pub fn crash_after(
+    policy: Policy,
+    lifetimes: &[u64],
+) -> (Vec<Duration>, Option<(StopReason, u32)>) {
+    let (retry, clock) = manual(policy);
+    let mut lifetimes = lifetimes.iter();
+    let crash =
+        || lifetimes.next().map(|&seconds| clock.advance(secs(seconds))).map_or(Ok(()), Err);
+    let failure = retry.blocking(crash).run().err();
+    (clock.schedule(), failure.map(|error| (error.reason(), error.attempts())))
+}
+
+/// Waits of a millisecond.
+pub const BRISK: Policy = STEADY.with_backoff(Backoff::Constant(ms(1)));
+
+pub type Waiter = Attempts<Retry<ManualClock>, Hooks<(), (), Option<()>>>;
+
+/// A run that has failed once, and whose wait is over.
+pub fn due(retry: &Retry<ManualClock>, takes: Duration) -> Waiter {
+    let mut waiter = retry.clone().into_attempts().wait_for_budget();
+    assert!(poll_once(pin!(waiter.wait())).is_ready());
+    retry.clock().advance(takes);
+    assert_eq!(waiter.record(Err::<(), _>(())), Ok(None));
+    retry.clock().advance(waiter.remaining_wait());
+    waiter
+}
+
+pub fn is_sent(waiter: &mut Waiter) -> bool {
+    poll_once(pin!(waiter.wait())) == Poll::Ready(Ok(()))
 }

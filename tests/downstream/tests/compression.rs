@@ -1,5 +1,12 @@
 //! A compressed body that is cut is retried, and one that cannot be decompressed is not.
 
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
+#[macro_use]
+#[path = "../../support/socket_test.rs"]
+mod socket_test;
+
 #![allow(deprecated, reason = "ring, unlike rustls's default provider, needs no CMake")]
 
 use std::time::Duration;
@@ -23,7 +30,7 @@ async fn serve(body: &'static [u8]) -> String {
     url
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn the_verdict_does_not_depend_on_the_clients_timeouts() {
     let _ = rustls::crypto::ring::default_provider().install_default();
     const MINUTE: Duration = Duration::from_secs(60);

@@ -1,5 +1,12 @@
 //! The gRPC layer under a client as `tonic-build` generates it, with an interceptor, in a struct.
 
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
+#[macro_use]
+#[path = "../../support/socket_test.rs"]
+mod socket_test;
+
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -71,7 +78,7 @@ impl Orders for Backend {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn any_method_outlasts_a_restart_and_only_a_safe_one_is_retried_after_it_arrived() {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(([127, 0, 0, 1], 0).into()).unwrap();

@@ -1,5 +1,12 @@
 //! Which failures to connect are retried, with the real TLS and proxy code, on loopback.
 
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
+#[macro_use]
+#[path = "../../support/socket_test.rs"]
+mod socket_test;
+
 #![allow(deprecated, reason = "ring, unlike rustls's default provider, needs no CMake")]
 
 use std::sync::Arc;
@@ -77,7 +84,7 @@ fn reqwest() -> reqwest::ClientBuilder {
     reqwest::Client::builder().no_proxy()
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn tls_is_retried_unless_it_cannot_succeed() {
     for (address, attempts) in [
         (self_signed().await, 1),
@@ -97,7 +104,7 @@ async fn tls_is_retried_unless_it_cannot_succeed() {
     }
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn a_proxy_is_retried_unless_it_refuses_the_password() {
     let cases: [(_, &[&[u8]], _); 5] = [
         ("http", &[b"HTTP/1.1 407 Proxy Authentication Required\r\n\r\n"], 1),

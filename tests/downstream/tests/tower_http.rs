@@ -1,5 +1,12 @@
 //! tower-http's layers above the HTTP layer and below it.
 
+#[macro_use(apply)]
+extern crate macro_rules_attribute;
+
+#[macro_use]
+#[path = "../../support/socket_test.rs"]
+mod socket_test;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -27,7 +34,7 @@ fn router() -> axum::Router {
     axum::Router::new().route("/", get(moved)).route("/page", get(page))
 }
 
-#[tokio::test]
+#[apply(socket_test!)]
 async fn they_fit_on_either_side() {
     let retry = || Retry::new(Policy::DEFAULT, ManualClock::new());
     let request = || Request::get("http://host/").body(Body::empty()).unwrap();

@@ -7,7 +7,7 @@ mod entrants;
 mod picture;
 mod play;
 mod scenes;
-#[path = "../../../../../tests/ecosystem/seeded.rs"]
+#[path = "../../../../../tests/ecosystem/support/seeded.rs"]
 mod seeded;
 mod server;
 

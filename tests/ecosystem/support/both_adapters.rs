@@ -15,7 +15,7 @@ use reqwest::Body;
 use reqwest_middleware::{Middleware, Next};
 use tower::{BoxError, Layer, ServiceExt, service_fn};
 
-use crate::reqwest_middleware::stack;
+use crate::support::middleware::stack;
 
 pub type Outcome = Result<Response<Body>, BoxError>;
 

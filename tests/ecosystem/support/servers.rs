@@ -1,7 +1,5 @@
 //! Loopback servers for the HTTP tests.
 
-#![allow(dead_code, reason = "each set of features uses its own part")]
-
 use std::net::SocketAddr;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
