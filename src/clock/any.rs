@@ -114,6 +114,7 @@ impl<C: Clock<Delay: SendUnlessWasm + 'static>> Clock for Boxing<C> {
 /// // A test would pass a `ManualClock` here.
 /// let store = Store { retry: Retry::new(Policy::DEFAULT, AnyBlockingClock::new(StdClock)) };
 /// let folder = store.retry.blocking(std::env::current_dir).run()?;
+/// assert!(folder.is_absolute());
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[derive(Clone)]

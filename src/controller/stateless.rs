@@ -26,7 +26,8 @@ impl Policy {
     /// A run shortens one wait to fit a last attempt in before [`max_elapsed`](Self::max_elapsed).
     /// This cannot know whether it has done so already, so it shortens no wait in the last tenth of
     /// the limit. There is no budget, and in place of [`reset_after`](Self::reset_after), reset your
-    /// count.
+    /// count. It cannot know of earlier hints, so with [`Jitter::Decorrelated`](crate::Jitter::Decorrelated)
+    /// its waits differ from those of a run that had them.
     ///
     /// ```
     /// use holdoff::{Decision, Policy, StopReason, Verdict};

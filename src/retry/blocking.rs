@@ -23,6 +23,7 @@ use crate::clock::BlockingClock;
 ///     .when(|error| error.kind() == ErrorKind::ResourceBusy)
 ///     .plain()
 ///     .run()?;
+/// assert!(manifest.contains("[package]"));
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[must_use = "nothing happens until `run` is called"]
@@ -39,6 +40,7 @@ impl<C: BlockingClock, F, H, S: BlockingSignal> Blocking<'_, C, F, H, S> {
     /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
     /// # let read = || std::fs::read("Cargo.toml");
     /// let bytes = retry.blocking(read).run()?;
+    /// assert!(!bytes.is_empty());
     /// # Ok::<(), std::io::Error>(())
     /// ```
     ///
@@ -66,6 +68,7 @@ impl<C: BlockingClock, F, H, S: BlockingSignal> Blocking<'_, C, F, H, S> {
     /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
     /// # let read = || std::fs::read("Cargo.toml");
     /// let result: std::io::Result<Vec<u8>> = retry.blocking(read).plain().run();
+    /// assert!(result.is_ok());
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn plain(self) -> Plain<Self> {
@@ -85,6 +88,7 @@ impl<'a, C, F, L, U, K, S> Blocking<'a, C, F, Hooks<L, U, K>, S> {
     /// # let read = || std::fs::read("Cargo.toml");
     /// static BUDGET: holdoff::Budget = holdoff::Budget::standard();
     /// let bytes = retry.budget(&BUDGET).blocking(read).wait_for_budget().run()?;
+    /// assert!(!bytes.is_empty());
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn wait_for_budget<T, E, X>(mut self) -> Blocking<'a, C, F, Hooks<L, U, Option<X>>, S>
@@ -117,6 +121,7 @@ impl<'a, C, F, L, U, K> Blocking<'a, C, F, Hooks<L, U, K>> {
     /// # let read = || std::fs::read("Cargo.toml");
     /// let shutdown = holdoff::CancelHandle::new();
     /// let bytes = retry.blocking(read).cancel_on(&shutdown).run()?;
+    /// assert!(!bytes.is_empty());
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn cancel_on<T, E, X>(

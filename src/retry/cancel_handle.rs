@@ -37,6 +37,7 @@ impl CancelHandle {
     ///
     /// ```
     /// let shutdown = holdoff::CancelHandle::new();
+    /// assert!(!shutdown.is_cancelled());
     /// ```
     #[must_use]
     pub fn new() -> Self {

@@ -30,6 +30,7 @@ use crate::policy::Policy;
 /// static RETRY: Retry<StdClock> = Retry::new(Policy::DEFAULT, StdClock).budget(&BUDGET);
 ///
 /// let folder = RETRY.blocking(std::env::current_dir).run()?;
+/// assert!(folder.is_absolute());
 /// # Ok::<(), std::io::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -74,6 +75,8 @@ impl<C> Retry<C> {
     /// ```
     /// # use holdoff::{Policy, Retry, StdClock};
     /// let retry = Retry::new(Policy::DEFAULT, StdClock).rand_seed(42);
+    /// let error = retry.blocking(|| Err::<(), _>("no")).when(|_| false).run().unwrap_err();
+    /// assert_eq!(error.rand_seed(), 42);
     /// ```
     pub const fn rand_seed(mut self, seed: u64) -> Self {
         self.rand_seed = Some(seed);
@@ -157,6 +160,7 @@ impl<C> Retry<C> {
     /// # async fn fetch(path: &str) -> std::io::Result<String> { Ok(path.into()) }
     /// # pollster::block_on(async {
     /// let body = retry.run(|| fetch("/status")).await?;
+    /// assert_eq!(body, "/status");
     /// # std::io::Result::Ok(()) }).unwrap();
     /// ```
     pub fn run<F, Fut, T, E>(&self, operation: F) -> Run<&Self, F, Fut>
@@ -192,6 +196,7 @@ impl<C> Retry<C> {
     /// # use holdoff::{ManualClock, Policy, Retry};
     /// # let retry = Retry::new(Policy::DEFAULT, ManualClock::new());
     /// let manifest = retry.blocking(|| std::fs::read("Cargo.toml")).run()?;
+    /// assert!(!manifest.is_empty());
     /// # Ok::<(), std::io::Error>(())
     /// ```
     pub fn blocking<F, T, E>(&self, operation: F) -> Blocking<'_, C, F>
@@ -218,6 +223,7 @@ impl<C> Retry<C> {
     ///         break body;
     ///     }
     /// };
+    /// assert_eq!(body, "/status");
     /// # std::io::Result::Ok(()) }).unwrap();
     /// ```
     pub fn attempts(&self) -> Attempts<&Self>

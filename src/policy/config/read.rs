@@ -42,6 +42,7 @@ use crate::policy::{DEFAULT_MAX, Policy};
 ///     max_hint = "60s"
 ///     reset_after = "10m"
 /// "#)?;
+/// assert_eq!(policy.elapsed_limit(), Some(std::time::Duration::from_secs(90)));
 /// # Ok::<(), toml::de::Error>(())
 /// ```
 impl<'de> Deserialize<'de> for Policy {
