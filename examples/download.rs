@@ -38,6 +38,10 @@ fn verdict(error: &Error) -> Verdict {
     }
 }
 
+/// An attempt that gains fewer bytes than this lets the delays grow, so that a server that gives a few
+/// bytes for each request is not flooded.
+const GOOD_GAIN: u64 = 8 * 1024;
+
 /// An attempt fails if the server says nothing for `silence`. The policy's limits count from the last
 /// attempt that got further than any before it. Leave `reset_after` unset, since it takes any long
 /// attempt for a healthy one.
@@ -87,13 +91,18 @@ async fn download(
                     return Err(Error::Status(response.status(), verdict));
                 }
             }
+            let enough = furthest + GOOD_GAIN;
             while let Some(chunk) = timeout(limit, response.chunk()).await?? {
                 file.write_all(&chunk).await?;
                 length += chunk.len() as u64;
                 // Bytes that came before are no progress, or a server that always stops at the same
                 // place would be retried for ever.
                 if length > furthest {
-                    attempts.reset();
+                    if length >= enough {
+                        attempts.reset()
+                    } else {
+                        attempts.progressed()
+                    }
                     (furthest, limit) = (length, patience(attempts.time_left()));
                 }
             }

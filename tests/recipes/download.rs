@@ -33,6 +33,16 @@ recipe! {
     }
 
     #[apply(socket_test!)]
+    async fn a_server_that_gives_a_byte_for_each_request_is_followed_and_not_flooded() {
+        let trickle = Plan { size: 40, sends: 1, ..WELL };
+        for case in cases(ManualClock::new) {
+            assert!(get(&case.retry, NEVER, move |_| trickle).await.0.unwrap() == content(trickle));
+            let waited: Duration = case.retry.clock().schedule().iter().sum();
+            assert!(waited > Duration::from_secs(60), "{waited:?}");
+        }
+    }
+
+    #[apply(socket_test!)]
     async fn a_server_that_cannot_resume_gives_the_exact_file_or_is_given_up_on() {
         for plan in [
             Plan { honours_range: false, ..WELL },

@@ -172,7 +172,8 @@ recipe! {
 
     #[tokio::test(start_paused = true)]
     async fn a_peer_that_delivers_nothing_is_given_up_on() {
-        for (address, kind) in crate::peer::USELESS {
+        let cut_line = ("hello\na line that is cu", io::ErrorKind::UnexpectedEof);
+        for (address, kind) in crate::peer::USELESS.into_iter().chain([cut_line]) {
             for case in cases(|| TokioClock) {
                 assert_eq!(soon(follow(&case.retry, address)).await.unwrap_err().kind(), kind, "{address}");
                 case.assert_timed_out();
