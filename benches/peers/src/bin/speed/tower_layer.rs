@@ -59,10 +59,10 @@ impl TowerPolicy {
     }
 }
 
-impl<Request: Clone, T> tower::retry::Policy<Request, T, u32> for TowerPolicy {
+impl<Request: Clone, T, E> tower::retry::Policy<Request, T, E> for TowerPolicy {
     type Future = tokio::time::Sleep;
 
-    fn retry(&mut self, _: &mut Request, result: &mut Result<T, u32>) -> Option<Self::Future> {
+    fn retry(&mut self, _: &mut Request, result: &mut Result<T, E>) -> Option<Self::Future> {
         if result.is_ok() {
             self.budget.deposit();
             return None;
