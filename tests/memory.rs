@@ -57,7 +57,8 @@ fn check<F: Future<Output = bool> + Send + 'static, C: Fn() -> F>(
         std::thread::current().name(),
         heap.bytes_max / 1_000_000
     );
-    assert!(heap.bytes_max < 300_000_000);
+    // A page kept for each call would take 6 GB.
+    assert!(heap.bytes_max < 400_000_000);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use core::sync::atomic::AtomicUsize;
 use core::time::Duration;
+use std::boxed::Box;
 
 use super::before::before;
 use super::exchange::{Exchange, Outcome};
@@ -48,7 +49,7 @@ impl<'a, X: Exchange> Kept<'a, X> {
     }
 
     /// Lets go of any connection or permit that a response holds. Gives `None` if it cannot.
-    pub(super) fn detach(mut self) -> Option<Self> {
+    pub(super) fn detach(mut self: Box<Self>) -> Option<Box<Self>> {
         self.stop_reading();
         self.outcome.as_mut().map_or(true, X::detach).then_some(self)
     }

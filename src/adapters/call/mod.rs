@@ -3,8 +3,8 @@
 //! A call that gives up returns its last response or error. It may give up during a wait, so it
 //! keeps that outcome for as long as it can be needed, and no longer.
 //!
-//! A client may have many thousands of calls waiting. The futures that most calls never need are
-//! boxed, so that they take no room in the others.
+//! A client may have many thousands of calls waiting. What most calls never need is boxed, so that
+//! it takes no room in the others.
 
 pub(super) mod before;
 pub(super) mod exchange;
@@ -44,7 +44,7 @@ pub(crate) struct Call<'a, C, X: Exchange> {
     settings: &'a Settings<C, X::Request, X::Response, X::Error>,
     session: Session<Retry<&'a C>>,
     pause: Option<Pause>,
-    kept: Option<Kept<'a, X>>,
+    kept: Option<Box<Kept<'a, X>>>,
     /// When its last sleep ended, in nanoseconds, even if the clock's time has stood still.
     slept_until: u64,
     pub(crate) exchange: X,
@@ -96,7 +96,7 @@ impl<'a, C: Clock, X: Exchange> Call<'a, C, X> {
     }
 
     fn keep(&mut self, outcome: Outcome<X>) {
-        self.kept = Some(Kept::new(outcome, &self.settings.kept_bytes));
+        self.kept = Some(Box::new(Kept::new(outcome, &self.settings.kept_bytes)));
     }
 
     /// Makes one attempt. Gives the wait before the next, or else the call's outcome.
