@@ -147,7 +147,7 @@ fn stall(budget: &Budget) {
 #[test]
 fn racing_timeouts_are_all_counted_toward_a_stall() {
     race(3, four_timeouts, &[time_out::<2> as Job; 2], |_, budget| {
-        assert!(budget.admit_last(true, 2 * SECOND).is_err() && !retry_a_timeout::<2>(budget));
+        assert!(budget.admit_last(true, 2 * SECOND).is_none() && !retry_a_timeout::<2>(budget));
     });
 }
 
