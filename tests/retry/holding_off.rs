@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::future::ready;
 use std::pin::pin;
 
-use holdoff::{Policy, Retry, StopReason, Verdict};
+use holdoff::{StopReason, Verdict};
 
 use crate::support::{
     BRISK, DOUBLING, STEADY, drive, due, is_sent, manual, ms, paused, poll_once, secs, with_budget,
@@ -148,6 +148,7 @@ fn a_connection_that_opens_frees_its_token_and_spends_it_if_it_fails_at_once() {
 #[tokio::test(start_paused = true)]
 async fn a_thousand_quiet_streams_all_open_again_after_an_outage() {
     use futures_util::{StreamExt, stream};
+    use holdoff::{Policy, Retry};
 
     static BUDGET: holdoff::Budget = holdoff::Budget::standard();
     let retry =
