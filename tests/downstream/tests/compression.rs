@@ -1,13 +1,13 @@
 //! A compressed body that is cut is retried, and one that cannot be decompressed is not.
 
+#![allow(deprecated, reason = "ring, unlike rustls's default provider, needs no CMake")]
+
 #[macro_use(apply)]
 extern crate macro_rules_attribute;
 
 #[macro_use]
 #[path = "../../support/socket_test.rs"]
 mod socket_test;
-
-#![allow(deprecated, reason = "ring, unlike rustls's default provider, needs no CMake")]
 
 use std::time::Duration;
 

@@ -1,13 +1,13 @@
 //! Which failures to connect are retried, with the real TLS and proxy code, on loopback.
 
+#![allow(deprecated, reason = "ring, unlike rustls's default provider, needs no CMake")]
+
 #[macro_use(apply)]
 extern crate macro_rules_attribute;
 
 #[macro_use]
 #[path = "../../support/socket_test.rs"]
 mod socket_test;
-
-#![allow(deprecated, reason = "ring, unlike rustls's default provider, needs no CMake")]
 
 use std::sync::Arc;
 
